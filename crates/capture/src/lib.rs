@@ -1,0 +1,1 @@
+//! Samples live processes into a profile.

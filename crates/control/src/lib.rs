@@ -1,0 +1,1 @@
+//! Talks to a JVM: the attach socket, JMX and its performance counters.

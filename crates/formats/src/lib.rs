@@ -1,0 +1,1 @@
+//! Profile file formats, and their detection by content.

@@ -1,0 +1,1 @@
+//! Reads, writes, prints and scrubs Flight Recorder files.

@@ -1,0 +1,13 @@
+//! jlume beside its peers. `cargo bench` runs every suite, and `cargo bench -- NAME...` only those.
+
+const SUITES: &[(&str, fn())] = &[];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (name, suite) in SUITES {
+        if wanted.is_empty() || wanted.iter().any(|arg| arg == name) {
+            println!("\n## {name}\n");
+            suite();
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The `jlume` command. Only this layer prints or picks an exit status.
+
+mod commands;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use jlume_model::names::printable;
+
+/// A profiler for JVMs and GraalVM native images that stays outside its target.
+#[derive(Parser)]
+#[command(name = "jlume", version, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// An error in how the command was called that only shows after parsing. It exits with status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Writes a line of progress or a warning to standard error, whose being closed is no reason to fail.
+fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(line));
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        let reader_left = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
+        if error.downcast_ref().is_some_and(reader_left) {
+            return ExitCode::SUCCESS;
+        }
+        format!("jlume: {error:#}").lines().for_each(say);
+        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    })
+}

@@ -1,0 +1,17 @@
+//! The `jlume` command, run as users run it. One module for each feature.
+
+mod usage;
+
+use std::process::Command;
+
+fn jlume() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_jlume"))
+}
+
+/// Runs a command that must exit with `status`, and returns its standard error.
+fn failure(command: &mut Command, status: i32) -> String {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert_eq!(output.status.code(), Some(status), "{command:?}: {stderr}");
+    stderr
+}

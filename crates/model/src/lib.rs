@@ -1,0 +1,27 @@
+//! The profile that every reader fills and every writer borrows.
+//!
+//! A [`Profile`] holds interned [`Symbols`] and one [`SampleTable`] for each event. Ids are only meaningful with the
+//! `Symbols` that issued them. What a source lacks is `None`, never zero.
+
+mod filter;
+mod hot;
+mod intern;
+mod merge;
+pub mod names;
+mod profile;
+mod samples;
+mod symbols;
+mod time;
+mod tree;
+
+pub use filter::Filter;
+pub use hot::{HotFunction, hot_functions};
+pub use intern::{Id, Interner, StringId, Strings};
+pub use profile::{Counter, Loss, Profile, Provenance, Span, SpanKind};
+pub use samples::{Event, Sample, SampleTable, Unit, Weight};
+pub use symbols::{
+    Detail, DetailId, Frame, FrameId, FrameKind, Function, FunctionId, Stack, StackId, Symbols, Thread, ThreadId,
+    ThreadState,
+};
+pub use time::Timestamp;
+pub use tree::{CallTree, Labels, Node, NodeId};

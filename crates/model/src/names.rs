@@ -1,0 +1,118 @@
+//! The spelling of names, so that every source and every run agrees.
+
+use std::borrow::Cow;
+
+use crate::symbols::{Symbols, Thread};
+
+/// How the marker of an incomplete stack begins.
+pub const INCOMPLETE_PREFIX: &str = "[incomplete: ";
+
+/// What stands for the stack of a sample that has none.
+pub const NO_STACK: &str = "[incomplete: no stack recorded]";
+
+/// Generated classes whose names end in a serial number or hash, given by what precedes it.
+const NUMBERED: [&str; 10] = [
+    "$$Lambda",
+    "$Proxy",
+    "GeneratedMethodAccessor",
+    "GeneratedConstructorAccessor",
+    "GeneratedSerializationConstructorAccessor",
+    "ByCGLIB",
+    "BySpringCGLIB",
+    "$HibernateProxy",
+    "$MockitoMock",
+    "$ByteBuddy",
+];
+
+/// A class name with dots, less the addresses and serial numbers that differ from run to run.
+///
+/// ```
+/// use jlume_model::names::java_class;
+/// assert_eq!(java_class("shop/Cart$$Lambda$17+0x00007f5c0c001234"), "shop.Cart$$Lambda");
+/// assert_eq!(java_class("java.lang.invoke.LambdaForm$MH/0x0000000800c01000"), "java.lang.invoke.LambdaForm$MH");
+/// assert_eq!(java_class("jdk/proxy2/$Proxy61"), "jdk.proxy.$Proxy");
+/// assert_eq!(java_class("[[Ljava/lang/String;"), "java.lang.String[][]");
+/// ```
+pub fn java_class(name: &str) -> String {
+    let element = name.trim_start_matches('[');
+    let dimensions = name.len() - element.len();
+    let element = if dimensions == 0 { element } else { array_element(element) };
+    let mut class = without_serial(without_hidden_suffix(element)).replace('/', ".");
+    if let Some(rest) = class.strip_prefix("jdk.proxy") {
+        class = format!("jdk.proxy{}", rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+    }
+    class + &"[]".repeat(dimensions)
+}
+
+fn array_element(descriptor: &str) -> &str {
+    match descriptor {
+        "B" => "byte",
+        "C" => "char",
+        "D" => "double",
+        "F" => "float",
+        "I" => "int",
+        "J" => "long",
+        "S" => "short",
+        "Z" => "boolean",
+        _ => descriptor.strip_prefix('L').and_then(|rest| rest.strip_suffix(';')).unwrap_or(descriptor),
+    }
+}
+
+/// Hidden and VM-anonymous classes end in an address, an identity hash, or both. No Java identifier starts with a
+/// digit, so no real name is cut.
+fn without_hidden_suffix(mut name: &str) -> &str {
+    while let Some((class, suffix)) = name.rsplit_once(['/', '+', '.']) {
+        let is_number = match suffix.strip_prefix("0x") {
+            Some(digits) => digits.bytes().all(|byte| byte.is_ascii_hexdigit()),
+            None => !suffix.is_empty() && suffix.bytes().all(|byte| byte.is_ascii_digit()),
+        };
+        if !is_number {
+            break;
+        }
+        name = class;
+    }
+    name
+}
+
+fn without_serial(name: &str) -> &str {
+    let cut = NUMBERED.iter().find_map(|stem| {
+        let end = name.rfind(stem)? + stem.len();
+        let rest = &name[end..];
+        let is_serial = match rest.trim_start_matches('$') {
+            // Lambda's own dollar sign also precedes nested classes, so its serial must be a number or a hash.
+            serial if *stem == "$$Lambda" || serial.len() == rest.len() => {
+                serial.bytes().all(|byte| byte.is_ascii_hexdigit()) && serial.bytes().any(|byte| byte.is_ascii_digit())
+            }
+            serial => *stem != "$Proxy" && serial.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+        };
+        is_serial.then_some(end)
+    });
+    &name[..cut.unwrap_or(name.len())]
+}
+
+/// What to call a thread: its name, or failing that its id.
+pub fn thread<'a>(symbols: &'a Symbols, thread: &Thread) -> Cow<'a, str> {
+    match (thread.name.map(|name| &symbols[name]).filter(|name| !name.is_empty()), thread.os_id) {
+        (Some(name), _) => name.into(),
+        _ if thread.is_virtual => "virtual thread".into(),
+        (None, Some(id)) => format!("tid {id}").into(),
+        (None, None) => "unknown thread".into(),
+    }
+}
+
+/// `text` with control characters escaped, so that a name cannot break a line or command a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_unsafe(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
+}

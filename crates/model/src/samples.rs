@@ -1,0 +1,149 @@
+//! The samples of one event.
+
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+
+use crate::symbols::{DetailId, StackId, ThreadId};
+use crate::time::Timestamp;
+
+/// What a weight or a counter's value counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    /// Ticks of a timer, each standing for the event's period.
+    Samples,
+    /// Occurrences.
+    Count,
+    /// Bytes.
+    Bytes,
+    /// Nanoseconds.
+    Nanoseconds,
+    /// A share, where 1 is the whole. Only counters have it.
+    Ratio,
+}
+
+impl Unit {
+    /// Every unit.
+    pub const ALL: [Self; 5] = [Self::Samples, Self::Count, Self::Bytes, Self::Nanoseconds, Self::Ratio];
+
+    /// The word for the unit in files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Samples => "samples",
+            Self::Count => "count",
+            Self::Bytes => "bytes",
+            Self::Nanoseconds => "nanoseconds",
+            Self::Ratio => "ratio",
+        }
+    }
+}
+
+/// What a table's samples are samples of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// What `-e` calls it: `cpu`, `wall`, `alloc`, `page-faults`, `com.shop.Checkout`.
+    pub name: String,
+    /// The unit of the weights.
+    pub unit: Unit,
+    /// The time that one sample stands for, where the unit is [`Unit::Samples`].
+    pub period: Option<Duration>,
+}
+
+impl Event {
+    /// An event with no known period.
+    pub fn new(name: impl Into<String>, unit: Unit) -> Self {
+        Self { name: name.into(), unit, period: None }
+    }
+}
+
+/// One sample, or several equal ones added up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sample {
+    /// `None` if the source recorded no stack.
+    pub stack: Option<StackId>,
+    /// The thread it was taken on.
+    pub thread: Option<ThreadId>,
+    /// Its subject, state and lock holder.
+    pub detail: Option<DetailId>,
+    /// How many samples this row stands for.
+    pub count: u32,
+    /// Their total weight, in the event's unit.
+    pub weight: u64,
+    /// When it was taken, or when the wait that it measures began.
+    pub time: Option<Timestamp>,
+}
+
+impl Sample {
+    /// One sample with nothing but a stack and a weight.
+    pub fn new(stack: Option<StackId>, weight: u64) -> Self {
+        Self { stack, thread: None, detail: None, count: 1, weight, time: None }
+    }
+}
+
+/// Which number of a sample to add up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Weight {
+    /// The weight in the event's own unit.
+    #[default]
+    Event,
+    /// The number of samples.
+    Samples,
+}
+
+impl Weight {
+    /// That number of `sample`.
+    #[inline]
+    pub fn of(self, sample: &Sample) -> u64 {
+        match self {
+            Self::Event => sample.weight,
+            Self::Samples => sample.count.into(),
+        }
+    }
+}
+
+/// Every sample of one event, in no particular order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SampleTable {
+    /// What was sampled.
+    pub event: Event,
+    /// The samples.
+    pub samples: Vec<Sample>,
+}
+
+impl SampleTable {
+    /// The sum over all samples.
+    pub fn total(&self, weight: Weight) -> u64 {
+        self.samples.iter().fold(0, |sum, sample| sum.saturating_add(weight.of(sample)))
+    }
+
+    /// Adds up samples that differ only in time, to bound memory. Times are rounded down to a multiple of
+    /// `resolution`, or dropped if there is none.
+    pub fn aggregate(&mut self, resolution: Option<Duration>) {
+        let step = resolution.map(|step| u64::try_from(step.as_nanos()).unwrap_or(u64::MAX).max(1));
+        let mut rows = HashMap::new();
+        let mut kept = 0;
+        for index in 0..self.samples.len() {
+            let mut sample = self.samples[index];
+            sample.time = sample.time.zip(step).map(|(time, step)| Timestamp::from_nanos(time.nanos() / step * step));
+            match rows.entry((sample.stack, sample.thread, sample.detail, sample.time)) {
+                Entry::Occupied(mut entry) => {
+                    let row: &mut Sample = &mut self.samples[*entry.get()];
+                    if let Some(count) = row.count.checked_add(sample.count) {
+                        row.count = count;
+                        row.weight = row.weight.saturating_add(sample.weight);
+                        continue;
+                    }
+                    entry.insert(kept);
+                }
+                Entry::Vacant(entry) => {
+                    entry.insert(kept);
+                }
+            }
+            self.samples[kept] = sample;
+            kept += 1;
+        }
+        self.samples.truncate(kept);
+    }
+}

@@ -1,0 +1,43 @@
+//! Downloads and builds that are made once and kept outside the repository.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// `JLUME_CACHE`, or a folder that unprivileged test processes can reach too.
+pub(crate) fn root() -> PathBuf {
+    let default = || format!("/var/tmp/jlume-cache-{}", nix::unistd::getuid()).into();
+    std::env::var_os("JLUME_CACHE").map_or_else(default, PathBuf::from)
+}
+
+/// The cache folder called `name`, which `fill` fills the first time. Safe across threads and processes.
+pub fn cached(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
+    fs::create_dir_all(root()).expect("the cache folder can be made");
+    let folder = root().join(name);
+    let state = File::options().append(true).create(true).open(root().join(format!("{name}.lock")));
+    let state = state.expect("the lock file opens");
+    state.lock().expect("the lock can be taken");
+    // A lock file that is not empty marks a finished folder.
+    if state.metadata().expect("the lock file exists").len() == 0 || !folder.exists() {
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir(&folder).expect("the folder can be made");
+        fill(&folder);
+        state.set_len(1).expect("the lock file can be written");
+    }
+    folder
+}
+
+/// The file of a Maven artifact, given as `GROUP:ARTIFACT:VERSION[:TYPE[:CLASSIFIER]]`.
+pub fn maven(coordinates: &str) -> PathBuf {
+    let folder = cached(&format!("maven-{}", coordinates.replace(':', "-")), |folder| {
+        crate::run(
+            Command::new("mvn")
+                .current_dir(folder)
+                .args(["-q", "-B", "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"])
+                .arg(format!("-Dartifact={coordinates}"))
+                .arg(format!("-DoutputDirectory={}", folder.display())),
+        );
+    });
+    let mut files = fs::read_dir(folder).expect("the folder exists").flatten().map(|entry| entry.path());
+    files.find(|path| path.is_file()).expect("Maven fetched a file")
+}

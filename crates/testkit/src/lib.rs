@@ -1,0 +1,76 @@
+//! What the tests and benchmarks share: JDKs, Java programs and peers.
+//!
+//! Everything here panics on failure, as a test should.
+
+mod cache;
+mod jdk;
+mod measure;
+mod running;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub use cache::{cached, maven};
+pub use jdk::{Jdk, jdk, jdks, newest_jdk};
+pub use measure::{Cost, measure};
+pub use running::Running;
+
+/// The root of the repository.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is two levels below the root")
+}
+
+/// Says that a test cannot run. In CI that is a failure.
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "this test must run in CI, but {reason}");
+    skip_for_hardware(reason);
+}
+
+/// Says that a test cannot run on this hardware.
+pub fn skip_for_hardware(reason: &str) {
+    use std::io::Write;
+    // The test harness captures `eprintln!`, but not the stream itself.
+    let test = std::thread::current();
+    let _ = writeln!(std::io::stderr(), "skipped {}: {reason}", test.name().unwrap_or("a test"));
+}
+
+/// The folder of public sample files, or `None` after saying that the test is skipped.
+pub fn corpus() -> Option<PathBuf> {
+    let corpus = std::env::var_os("JLUME_CORPUS").map(PathBuf::from);
+    if corpus.is_none() {
+        skip("JLUME_CORPUS is not set");
+    }
+    corpus
+}
+
+/// Whether the test runs as root; if not, says that it is skipped.
+pub fn as_root() -> bool {
+    let root = nix::unistd::geteuid().is_root();
+    if !root {
+        skip("it needs root");
+    }
+    root
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(
+        output.status.success(),
+        "{command:?}: {}\n{stdout}{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    stdout
+}
+
+/// Polls until `condition` holds, for two minutes at most.
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
