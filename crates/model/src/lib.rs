@@ -9,6 +9,7 @@ mod intern;
 mod merge;
 pub mod names;
 mod profile;
+mod quality;
 mod samples;
 mod symbols;
 mod time;
@@ -18,6 +19,7 @@ pub use filter::Filter;
 pub use hot::{HotFunction, hot_functions};
 pub use intern::{Id, Interner, StringId, Strings};
 pub use profile::{Counter, Loss, Profile, Provenance, Span, SpanKind};
+pub use quality::Quality;
 pub use samples::{Event, Sample, SampleTable, Unit, Weight};
 pub use symbols::{
     Detail, DetailId, Frame, FrameId, FrameKind, Function, FunctionId, Stack, StackId, Symbols, Thread, ThreadId,

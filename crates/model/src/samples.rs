@@ -22,11 +22,14 @@ pub enum Unit {
     Nanoseconds,
     /// A share, where 1 is the whole. Only counters have it.
     Ratio,
+    /// Billionths of a number whose unit is not known: how collapsed text with fractions keeps them.
+    Billionths,
 }
 
 impl Unit {
     /// Every unit.
-    pub const ALL: [Self; 5] = [Self::Samples, Self::Count, Self::Bytes, Self::Nanoseconds, Self::Ratio];
+    pub const ALL: [Self; 6] =
+        [Self::Samples, Self::Count, Self::Bytes, Self::Nanoseconds, Self::Ratio, Self::Billionths];
 
     /// The word for the unit in files.
     pub fn name(self) -> &'static str {
@@ -36,6 +39,7 @@ impl Unit {
             Self::Bytes => "bytes",
             Self::Nanoseconds => "nanoseconds",
             Self::Ratio => "ratio",
+            Self::Billionths => "billionths",
         }
     }
 }
