@@ -1,1 +1,24 @@
 //! Reads, writes, prints and scrubs Flight Recorder files.
+//!
+//! A [`Recording`] is a list of [`Chunk`]s. Each has its own [`Metadata`], and [`Event`]s whose [`Value`]s are decoded
+//! only when they are asked for.
+//!
+//! ```no_run
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let bytes = std::fs::read("app.jfr")?;
+//! for chunk in jlume_jfr::Recording::open(&bytes)?.chunks() {
+//!     for event in chunk?.events().filter(|event| &*event.ty().name == "jdk.ThreadPark") {
+//!         println!("{:?} {:?}", event.get("eventThread").get("javaName").as_str(), event.duration_nanos());
+//!     }
+//! }
+//! # Ok(()) }
+//! ```
+
+mod error;
+mod reader;
+
+pub use error::{Damage, Error};
+pub use reader::{
+    Annotation, Annotations, Array, Checkpoint, Chunk, Constant, Event, Field, Fields, Header, Kind, Metadata, Object,
+    Pool, Record, Recording, Records, Setting, Type, TypeIndex, Value, is_recording,
+};

@@ -1,0 +1,16 @@
+//! The reader. Nothing is decoded until it is asked for, and the metadata alone says how.
+
+mod chunk;
+mod header;
+pub(crate) mod input;
+mod metadata;
+mod pools;
+mod recording;
+mod value;
+
+pub use chunk::{Chunk, Event, Record, Records};
+pub use header::Header;
+pub use metadata::{Annotation, Annotations, Field, Kind, Metadata, Setting, Type, TypeIndex};
+pub use pools::{Checkpoint, Constant, Pool};
+pub use recording::{Recording, is_recording};
+pub use value::{Array, Fields, Object, Value};
