@@ -1,1 +1,19 @@
 //! Profile file formats, and their detection by content.
+//!
+//! [`read`] fills a profile from any supported input, and [`write`] stores one in any [`Format`].
+
+mod collapsed;
+mod error;
+mod format;
+mod imported;
+mod packed;
+mod read;
+mod svg;
+mod text;
+
+pub use collapsed::UNNAMED_EVENT;
+pub use error::Error;
+pub use format::{Format, WriteOptions, write};
+pub use imported::imported_frame;
+pub use packed::unpack;
+pub use read::{ReadOptions, is_streamed, merge, read, read_stream};

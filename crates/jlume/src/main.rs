@@ -1,6 +1,12 @@
 //! The `jlume` command. Only this layer prints or picks an exit status.
 
 mod commands;
+mod destination;
+mod duration;
+mod input;
+mod output;
+mod selection;
+mod summary;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -26,10 +32,14 @@ fn say(line: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(line));
 }
 
+/// Whether the error is only that the reader of a pipe has had enough.
+fn reader_left(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
 fn main() -> ExitCode {
     Cli::parse().command.run().unwrap_or_else(|error| {
-        let reader_left = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
-        if error.downcast_ref().is_some_and(reader_left) {
+        if reader_left(&error) {
             return ExitCode::SUCCESS;
         }
         format!("jlume: {error:#}").lines().for_each(say);

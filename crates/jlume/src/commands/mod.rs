@@ -1,11 +1,17 @@
 //! One module for each command, with its `Args` and its `run`.
 
+mod convert;
 mod jfr;
+mod report;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Turn profiles into a flame graph or another format, filtered and added up
+    Convert(convert::Args),
+    /// Print a profile's findings and hottest methods
+    Report(report::Args),
     /// Read Flight Recorder files, and drive recordings in a running JVM
     Jfr(jfr::Args),
 }
@@ -13,6 +19,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Convert(args) => convert::run(args),
+            Self::Report(args) => report::run(args),
             Self::Jfr(args) => jfr::run(args),
         }
     }

@@ -1,0 +1,40 @@
+//! Why an input cannot be read.
+
+use std::io;
+
+use crate::packed::{FREE_EXPANSION, MAX_LAYERS, MAX_RATIO};
+use crate::text::MAX_RECORD;
+
+/// Why an input cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message describes it")]
+pub enum Error {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is not a profile; jlume reads JFR, perf.data, perf script text, collapsed stacks and pprof")]
+    Unrecognised,
+    #[error(
+        "it expands to more than {} MiB and more than {MAX_RATIO} times its size; if that is right, unpack it first",
+        FREE_EXPANSION >> 20
+    )]
+    ExpandsTooFar,
+    #[error("it is packed more than {MAX_LAYERS} times over; unpack it first")]
+    TooManyLayers,
+    #[error("one stack has more than {} MiB of text, which is the limit", MAX_RECORD >> 20)]
+    RecordTooLong,
+    #[error("the weights up to line {line} add up to more than 2^64; scale them down")]
+    WeightTooLarge { line: u64 },
+    #[error("{event} is in {ours} in one input and in {theirs} in another, which cannot be added; convert them apart")]
+    UnlikeUnits { event: String, ours: &'static str, theirs: &'static str },
+    #[error("its zip archive cannot be opened: {0}")]
+    Zip(#[from] zip::result::ZipError),
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+impl From<io::Error> for Error {
+    /// A limit that a reader reports has to travel as an I/O error.
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
+}

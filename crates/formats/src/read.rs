@@ -1,0 +1,100 @@
+//! Recognising an input by its content.
+
+use std::io::Read;
+
+use jlume_model::{Profile, SampleTable, Unit};
+
+use crate::collapsed::{self, BILLION};
+use crate::text::{self, Blocks};
+use crate::{Error, packed};
+
+const JFR_MAGIC: &[u8] = b"FLR\0";
+
+/// What a reader may leave out to be faster. The default leaves out nothing.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Only this event is needed.
+    pub event: Option<String>,
+    /// Only sums by stack and thread are needed: no times, spans or counters.
+    pub sums_only: bool,
+}
+
+/// Reads a profile in any supported format, packed or not.
+pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<Profile, Error> {
+    if is_streamed(bytes) { read_stream(&mut &*bytes, options) } else { read_jfr(bytes, options) }
+}
+
+/// Whether an input that begins so is read front to back, so that [`read_stream`] needs less memory than [`read`].
+pub fn is_streamed(head: &[u8]) -> bool {
+    !head.starts_with(JFR_MAGIC)
+}
+
+/// Like [`read`], without holding all of a text input in memory.
+pub fn read_stream(input: &mut dyn Read, options: &ReadOptions) -> Result<Profile, Error> {
+    let mut sum: Option<Profile> = None;
+    let mut skipped = Vec::new();
+    let cut = packed::each_file(input, &mut |head, file| {
+        match (read_plain(head, file, options), &mut sum) {
+            (Ok(profile), Some(sum)) => merge(sum, profile)?,
+            (Ok(profile), None) => sum = Some(profile),
+            (Err(error @ (Error::Empty | Error::Unrecognised)), _) => skipped.push(error),
+            (Err(error), _) => return Err(error),
+        }
+        Ok(())
+    })?;
+    let Some(mut profile) = sum else { return Err(skipped.pop().unwrap_or(Error::Empty)) };
+    if !skipped.is_empty() {
+        profile.provenance.note(format!("Files in the archive that are not profiles: {}.", skipped.len()));
+    }
+    if cut {
+        profile.provenance.note("The compressed input is cut short; what followed the cut is missing.");
+    }
+    Ok(profile)
+}
+
+fn read_plain(head: &[u8], file: &mut dyn Read, options: &ReadOptions) -> Result<Profile, Error> {
+    if head.starts_with(JFR_MAGIC) {
+        return read_jfr(&packed::read_all(file)?, options);
+    }
+    if !text::is_text(head) {
+        return Err(Error::Unrecognised);
+    }
+    collapsed::read(Blocks::new(file))
+}
+
+fn read_jfr(_bytes: &[u8], _options: &ReadOptions) -> Result<Profile, Error> {
+    Err(Error::Unrecognised)
+}
+
+/// Adds `other` to `sum`, unless an event has different units in the two.
+pub fn merge(sum: &mut Profile, mut other: Profile) -> Result<(), Error> {
+    for theirs in &mut other.tables {
+        let Some(ours) = sum.tables.iter_mut().find(|table| table.event.name == theirs.event.name) else { continue };
+        let alike = match (ours.event.unit, theirs.event.unit) {
+            _ if ours.samples.is_empty() || theirs.samples.is_empty() => true,
+            (Unit::Samples, Unit::Billionths) => scale_to_billionths(ours),
+            (Unit::Billionths, Unit::Samples) => scale_to_billionths(theirs),
+            (ours, theirs) => ours == theirs,
+        };
+        let (event, periods) = (&ours.event.name, (ours.event.period, theirs.event.period));
+        if !alike {
+            let (ours, theirs) = (ours.event.unit.name(), theirs.event.unit.name());
+            return Err(Error::UnlikeUnits { event: event.clone(), ours, theirs });
+        }
+        if matches!(periods, (Some(ours), Some(theirs)) if ours != theirs) {
+            sum.provenance.note(format!("The inputs sampled {event} at different rates; each sample counts as one."));
+        }
+    }
+    sum.merge(&other);
+    Ok(())
+}
+
+/// Gives whole numbers the unit of fractions, if they fit.
+fn scale_to_billionths(table: &mut SampleTable) -> bool {
+    let fits = table.total(Default::default()).checked_mul(BILLION).is_some();
+    if fits {
+        table.samples.iter_mut().for_each(|sample| sample.weight *= BILLION);
+        table.event.unit = Unit::Billionths;
+    }
+    fits
+}

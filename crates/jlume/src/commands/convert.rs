@@ -1,0 +1,37 @@
+//! `jlume convert`: profiles in any format, filtered and added up, to other formats.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::output::OutputArgs;
+use crate::selection::Selection;
+use crate::{say, summary};
+
+#[derive(clap::Args)]
+#[command(mut_arg("outputs", |outputs| outputs.required(true)))]
+pub struct Args {
+    /// JFR, perf.data, perf script text, collapsed stacks or pprof, packed or not; a folder of JFR chunks; or `-`.
+    /// Several are added up
+    #[arg(required = true, value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let outputs = args.output.prepare(&[])?;
+    let sums_only = !outputs.iter().any(|(format, _)| format.keeps_all_events());
+    let profile = args.selection.read(&args.inputs, sums_only)?;
+    let event = args.selection.event.as_deref();
+    outputs.write(&profile, event)?;
+    match event.map_or_else(|| profile.main_table(), |event| profile.table(event)) {
+        Some(table) => say(&summary::quality(&profile, table)),
+        None => say("The input has no samples."),
+    }
+    profile.provenance.notes.iter().for_each(|note| say(&format!("Note: {note}")));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,105 @@
+//! `jlume report`: a profile's findings and hottest methods.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use jlume_model::names::printable;
+use jlume_model::{Event, Profile, Provenance, Quality, SampleTable, Timestamp, Unit, Weight};
+use serde_json::{Value, json};
+
+use crate::selection::{Selection, local};
+use crate::summary;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A profile in any format that `convert` reads. Several are added up
+    #[arg(required = true, value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// How many methods to list
+    #[arg(short = 'n', long, default_value_t = 20, value_name = "N")]
+    top: usize,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let profile = args.selection.read(&args.inputs, false)?;
+    let blank = SampleTable { event: Event::new("cpu", Unit::Samples), samples: Vec::new() };
+    let chosen = args.selection.event.as_deref().map_or_else(|| profile.main_table(), |event| profile.table(event));
+    let table = chosen.unwrap_or(&blank);
+    let text =
+        if args.json { format!("{:#}\n", json(&profile, table, args.top)) } else { text(&profile, table, args.top) };
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn text(profile: &Profile, table: &SampleTable, rows: usize) -> String {
+    let mut text = heading(&profile.provenance);
+    text += &summary::text(profile, table, rows);
+    if let Some(line) = summary::other_events(profile, table) {
+        text += &format!("{}\n", printable(&line));
+    }
+    text
+}
+
+fn heading(provenance: &Provenance) -> String {
+    let parts = [
+        provenance.target.clone(),
+        provenance.pid.map(|pid| format!("pid {pid}")),
+        provenance.host.clone(),
+        provenance.runtime.clone(),
+        provenance.start.map(|start| local(start).strftime("%F %T %:z").to_string()),
+    ];
+    let line = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    if line.is_empty() { line } else { format!("{}\n\n", printable(&line)) }
+}
+
+fn json(profile: &Profile, table: &SampleTable, rows: usize) -> Value {
+    let provenance = &profile.provenance;
+    let time = |time: Option<Timestamp>| time.map(|time| local(time).timestamp().to_string());
+    let total = table.total(Weight::Event);
+    let hot_methods = summary::hottest(profile, table, rows).into_iter().map(|row| {
+        json!({
+            "name": &profile.symbols[row.name],
+            "self": row.self_weight,
+            "total": row.total_weight,
+            "self_share": row.self_weight as f64 / total as f64,
+            "total_share": row.total_weight as f64 / total as f64,
+        })
+    });
+    json!({
+        "findings": [],
+        "provenance": {
+            "target": provenance.target,
+            "pid": provenance.pid,
+            "host": provenance.host,
+            "runtime": provenance.runtime,
+            "sampler": provenance.sampler,
+            "start": time(provenance.start),
+            "end": time(provenance.end),
+            "losses": provenance.losses,
+            "notes": provenance.notes,
+        },
+        "event": table.event.name,
+        "events": profile.tables.iter().map(|table| event_json(profile, table)).collect::<Value>(),
+        "hot_methods": hot_methods.collect::<Value>(),
+    })
+}
+
+fn event_json(profile: &Profile, table: &SampleTable) -> Value {
+    let quality = Quality::new(&profile.symbols, table);
+    let incomplete = quality.incomplete.iter().map(|(reason, samples)| json!({"reason": reason, "samples": samples}));
+    json!({
+        "name": table.event.name,
+        "unit": table.event.unit,
+        "period_seconds": table.event.period.map(|period| period.as_secs_f64()),
+        "weight": table.total(Weight::Event),
+        "samples": quality.samples,
+        "incomplete": incomplete.collect::<Value>(),
+    })
+}

@@ -1,0 +1,113 @@
+//! What the terminal shows of a profile.
+
+use std::fmt::Write;
+
+use jlume_model::names::printable;
+use jlume_model::{HotFunction, Profile, Quality, SampleTable, Unit, Weight, hot_functions};
+
+/// The hottest methods, the line on quality and the notes. Names in it are safe to print.
+pub fn text(profile: &Profile, table: &SampleTable, rows: usize) -> String {
+    let mut text = hottest_table(profile, table, rows);
+    let _ = writeln!(text, "{}", printable(&quality(profile, table)));
+    for note in &profile.provenance.notes {
+        let _ = writeln!(text, "Note: {}", printable(note));
+    }
+    text
+}
+
+/// The methods with most weight of their own.
+pub fn hottest(profile: &Profile, table: &SampleTable, rows: usize) -> Vec<HotFunction> {
+    hot_functions(&profile.symbols, table).into_iter().filter(|row| row.self_weight > 0).take(rows).collect()
+}
+
+fn hottest_table(profile: &Profile, table: &SampleTable, rows: usize) -> String {
+    let rows = hottest(profile, table, rows);
+    if rows.is_empty() {
+        return String::new();
+    }
+    let (total, unit) = (table.total(Weight::Event), table.event.unit);
+    let heading = match unit {
+        Unit::Samples => "Samples",
+        Unit::Count => "Count",
+        Unit::Bytes => "Bytes",
+        Unit::Nanoseconds => "Time",
+        Unit::Ratio | Unit::Billionths => "Weight",
+    };
+    let amounts: Vec<_> = rows.iter().map(|row| amount(row.self_weight, unit)).collect();
+    let width = amounts.iter().map(|amount| amount.chars().count()).fold(heading.len(), usize::max);
+    let mut text = format!("  Self   Total  {heading:>width$}  Method\n");
+    for (row, amount) in rows.iter().zip(amounts) {
+        let (own, all) = (percent(row.self_weight, total), percent(row.total_weight, total));
+        let _ = writeln!(text, "{own:>6}  {all:>6}  {amount:>width$}  {}", printable(&profile.symbols[row.name]));
+    }
+    text + "\n"
+}
+
+/// One line: how many samples, how many have whole stacks and why the rest have not, losses, and the sampler.
+pub fn quality(profile: &Profile, table: &SampleTable) -> String {
+    let (provenance, event) = (&profile.provenance, &table.event);
+    let quality = Quality::new(&profile.symbols, table);
+    let total = amount(table.total(Weight::Event), event.unit);
+    let name = if event.name == jlume_formats::UNNAMED_EVENT { String::new() } else { format!("{} ", event.name) };
+    let mut line = format!("{} {name}sample{}", grouped(quality.samples), if quality.samples == 1 { "" } else { "s" });
+    match event.unit {
+        Unit::Samples => {}
+        Unit::Billionths => line = format!("{total} {name}samples"),
+        Unit::Count => line += &format!(" ({total} events)"),
+        _ => line += &format!(" ({total})"),
+    }
+    if let Some(duration) = provenance.duration() {
+        line += &format!(" in {}", amount(duration.as_nanos().try_into().unwrap_or(u64::MAX), Unit::Nanoseconds));
+    }
+    // A source that names no sampler does not mark broken stacks either, so no marks prove nothing.
+    if quality.samples > 0 && (provenance.sampler.is_some() || !quality.incomplete.is_empty()) {
+        line += &format!(", {} whole stacks", percent(quality.whole(), quality.samples));
+    }
+    line += &reasons("incomplete", quality.incomplete.iter().map(|(reason, count)| (reason, *count)));
+    line += &reasons("lost", provenance.losses.iter().map(|loss| (&loss.reason, loss.samples)));
+    if let Some(sampler) = &provenance.sampler {
+        line += &format!("; sampler: {sampler}");
+    }
+    line
+}
+
+fn reasons<'a>(what: &str, counts: impl Iterator<Item = (&'a String, u64)>) -> String {
+    let parts: Vec<_> = counts.map(|(reason, count)| format!("{} {reason}", grouped(count))).collect();
+    if parts.is_empty() { String::new() } else { format!("; {what}: {}", parts.join(", ")) }
+}
+
+/// A sentence that names the events beside the one that is shown, if there are any.
+pub fn other_events(profile: &Profile, shown: &SampleTable) -> Option<String> {
+    let others =
+        profile.tables.iter().filter(|table| table.event.name != shown.event.name && !table.samples.is_empty());
+    let others = others.map(|table| table.event.name.as_str()).collect::<Vec<_>>().join(", ");
+    (!others.is_empty()).then(|| format!("Using the event {}; choose another with -e: {others}", shown.event.name))
+}
+
+/// A share with one decimal, which says `100%` only of the whole.
+pub fn percent(part: u64, whole: u64) -> String {
+    if part == whole {
+        return "100%".to_owned();
+    }
+    format!("{:.1}%", (100.0 * part as f64 / whole as f64).min(99.9))
+}
+
+/// A weight as people read it: `1,234`, `3.2 MiB`, `14.0 ms`.
+pub fn amount(value: u64, unit: Unit) -> String {
+    let (step, names): (f64, &[&str]) = match unit {
+        Unit::Bytes => (1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]),
+        Unit::Nanoseconds => (1000.0, &["ns", "µs", "ms", "s"]),
+        Unit::Billionths => return (value as f64 / 1e9).to_string(),
+        Unit::Samples | Unit::Count | Unit::Ratio => return grouped(value),
+    };
+    let power = (value.max(1).ilog(step as u64) as usize).min(names.len() - 1);
+    format!("{:.*} {}", power.min(1), value as f64 / step.powi(power as i32), names[power])
+}
+
+/// A number with commas between thousands.
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
