@@ -1,1 +1,3 @@
 //! Samples live processes into a profile.
+
+pub mod discovery;

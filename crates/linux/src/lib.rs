@@ -2,6 +2,13 @@
 
 #![allow(unsafe_code)]
 
+pub mod host;
 mod mapped_file;
+mod maps;
+mod memory;
+pub mod perf;
+mod process;
 
 pub use mapped_file::MappedFile;
+pub use maps::Mapping;
+pub use process::Process;

@@ -1,0 +1,51 @@
+//! The machine that jlume runs on.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+use std::{fs, io};
+
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::time::ClockId;
+use nix::unistd::{Uid, User};
+
+/// The machine's name.
+pub fn name() -> Option<String> {
+    nix::unistd::gethostname().ok().map(|name| name.to_string_lossy().into_owned())
+}
+
+/// The name of a user, or failing that the number.
+pub fn user_name(uid: u32) -> String {
+    User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name)
+}
+
+/// The user that jlume runs as.
+pub fn own_uid() -> u32 {
+    Uid::effective().as_raw()
+}
+
+/// The value of a numeric sysctl such as `kernel/perf_event_paranoid`, if the kernel has it.
+pub fn sysctl(name: &str) -> Option<i64> {
+    fs::read_to_string(format!("/proc/sys/{name}")).ok()?.trim().parse().ok()
+}
+
+/// The CPUs that are online.
+pub fn cpus() -> io::Result<Vec<u32>> {
+    let list = fs::read_to_string("/sys/devices/system/cpu/online")?;
+    let ranges = list.trim().split(',').filter_map(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(first.parse::<u32>().ok()?..=last.parse().ok()?)
+    });
+    Ok(ranges.flatten().collect())
+}
+
+/// The reading of the monotonic clock, which samples carry too.
+pub fn monotonic() -> Duration {
+    ClockId::CLOCK_MONOTONIC.now().expect("Linux has a monotonic clock").into()
+}
+
+/// Sleeps until one of the descriptors is readable, a signal arrives or `timeout` passes. Says which are readable.
+pub fn wait(descriptors: &[BorrowedFd<'_>], timeout: Duration) -> Vec<bool> {
+    let mut polled: Vec<_> = descriptors.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
+    let _ = ppoll(&mut polled, Some(timeout.into()), None);
+    polled.iter().map(|fd| fd.any() == Some(true)).collect()
+}

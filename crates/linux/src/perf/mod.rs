@@ -1,0 +1,11 @@
+//! `perf_event_open`: events, the rings that they write to, and the records in those.
+
+mod event;
+mod event_set;
+mod record;
+mod ring;
+
+pub use event::{Attributes, Event, EventCode, Place, STACK_COPY, Subject};
+pub use event_set::{EventSet, Request};
+pub use record::{Body, Record, Sample};
+pub use ring::{Batch, Rings};

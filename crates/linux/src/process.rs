@@ -1,0 +1,215 @@
+//! Another process, as procfs shows it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::dir::Dir;
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
+use nix::sys::stat::Mode;
+use nix::unistd::Pid;
+use procfs::FromRead;
+use procfs::process::{Stat, Status};
+
+use crate::maps::{self, Mapping};
+
+/// One process. Once it has ended every call fails, even if another process has taken its id.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pid: u32,
+    folder: Arc<OwnedFd>,
+}
+
+const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_CLOEXEC);
+
+impl Process {
+    /// The process with this id. Fails with `NotFound` if there is none.
+    pub fn open(pid: u32) -> io::Result<Self> {
+        let folder = open(format!("/proc/{pid}").as_str(), READ | OFlag::O_DIRECTORY, Mode::empty())?;
+        Ok(Self { pid, folder: Arc::new(folder) })
+    }
+
+    /// Every process that this host or container can see.
+    pub fn all() -> io::Result<impl Iterator<Item = Self>> {
+        let pids = numbered_entries(Dir::open("/proc", READ, Mode::empty())?);
+        Ok(pids.into_iter().filter_map(|pid| Self::open(pid).ok()))
+    }
+
+    /// Its id, as this host sees it.
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    pub(crate) fn nix_pid(&self) -> Pid {
+        Pid::from_raw(self.pid.cast_signed())
+    }
+
+    /// Opens one of its files in procfs, such as `cgroup` or `task/7/stat`.
+    pub fn proc_file(&self, name: &str) -> io::Result<File> {
+        Ok(openat(&*self.folder, name, READ, Mode::empty())?.into())
+    }
+
+    /// Reads one of its files in procfs.
+    pub fn proc_text(&self, name: &str) -> io::Result<String> {
+        let mut bytes = Vec::with_capacity(1024);
+        // `take` keeps `read_to_end` from asking procfs for a size that it does not know.
+        self.proc_file(name)?.take(u64::MAX).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Reads one of its links in procfs, such as `exe` or `ns/mnt`.
+    pub fn proc_link(&self, name: &str) -> io::Result<OsString> {
+        Ok(readlinkat(&*self.folder, name)?)
+    }
+
+    /// Its `status`: owner, ids in each namespace, signal masks.
+    pub fn status(&self) -> io::Result<Status> {
+        Status::from_read(self.proc_text("status")?.as_bytes()).map_err(io::Error::other)
+    }
+
+    /// Its `stat`: state, start time, CPU time.
+    pub fn stat(&self) -> io::Result<Stat> {
+        Stat::from_read(self.proc_text("stat")?.as_bytes()).map_err(io::Error::other)
+    }
+
+    /// The `stat` of one of its threads.
+    pub fn thread_stat(&self, tid: u32) -> io::Result<Stat> {
+        Stat::from_read(self.proc_text(&format!("task/{tid}/stat"))?.as_bytes()).map_err(io::Error::other)
+    }
+
+    /// The kernel's name for one of its threads: 15 bytes at most.
+    pub fn thread_name(&self, tid: u32) -> io::Result<String> {
+        let mut name = self.proc_text(&format!("task/{tid}/comm"))?;
+        name.pop();
+        Ok(name)
+    }
+
+    /// The id that a thread has inside the process's own PID namespace.
+    pub fn inner_thread_id(&self, tid: u32) -> io::Result<u32> {
+        let status = self.proc_text(&format!("task/{tid}/status"))?;
+        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+        Ok(ids.and_then(|ids| ids.split_whitespace().next_back()?.parse().ok()).unwrap_or(tid))
+    }
+
+    /// The ids of its threads.
+    pub fn threads(&self) -> io::Result<Vec<u32>> {
+        Ok(numbered_entries(Dir::openat(&*self.folder, "task", READ, Mode::empty())?))
+    }
+
+    /// Whether it still runs or is stopped, as opposed to ended.
+    pub fn is_alive(&self) -> bool {
+        self.stat().is_ok_and(|stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1)
+    }
+
+    /// Its command line. The arguments may hold secrets.
+    pub fn arguments(&self) -> io::Result<Vec<String>> {
+        Ok(self.proc_text("cmdline")?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// The path of its executable, as it sees it.
+    pub fn executable(&self) -> io::Result<PathBuf> {
+        self.proc_link("exe").map(PathBuf::from)
+    }
+
+    /// Its memory mappings, by rising address.
+    pub fn mappings(&self) -> io::Result<Vec<Mapping>> {
+        Ok(self.proc_text("maps")?.lines().filter_map(maps::parse).collect())
+    }
+
+    /// The CPU time that all its threads, ended ones too, have used.
+    pub fn cpu_time(&self) -> io::Result<Duration> {
+        Ok(nix::time::clock_getcpuclockid(self.nix_pid())?.now()?.into())
+    }
+
+    /// A descriptor that becomes readable when it ends. Needs Linux 5.3.
+    pub fn exit_notice(&self) -> io::Result<OwnedFd> {
+        // SAFETY: the call takes no pointers.
+        let fd = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, self.pid, 0) })?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        let fd = unsafe { OwnedFd::from_raw_fd(fd as i32) };
+        // The id may have been reused before the call.
+        self.proc_file("stat").map(|_| fd)
+    }
+
+    /// Opens `path` as the process sees it. No link or `..` on the way can lead out of its root.
+    pub fn open_in_root(&self, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
+        let root = openat(&*self.folder, "root", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?;
+        let flags = flags | OFlag::O_CLOEXEC;
+        let inside = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
+        match openat2(&root, path, OpenHow::new().flags(flags).resolve(inside)) {
+            // Before Linux 5.6, or under an old seccomp profile.
+            Err(Errno::ENOSYS | Errno::EPERM) => open_without_links(root.as_fd(), path, flags),
+            result => Ok(result?),
+        }
+    }
+
+    /// Opens a regular file for reading, by the path that the process sees.
+    pub fn open_file(&self, path: &Path) -> io::Result<File> {
+        open_regular(self.open_in_root(path, OFlag::O_PATH)?)
+    }
+
+    /// Opens the file behind a mapping, and never another that has taken its path.
+    pub fn open_mapped(&self, mapping: &Mapping) -> io::Result<File> {
+        let own_link = |name: &str| Ok(openat(&*self.folder, name, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?);
+        // The first two reach deleted files, but one needs privilege and the other is only the executable.
+        mapping
+            .open_with(own_link(&format!("map_files/{:x}-{:x}", mapping.start, mapping.end)))
+            .or_else(|_| mapping.open_with(own_link("exe")))
+            .or_else(|_| mapping.open_with(self.open_in_root(Path::new(&mapping.path), OFlag::O_PATH)))
+    }
+}
+
+impl Mapping {
+    /// Opens its file by the path in jlume's own root, for a process that has ended.
+    pub fn open_here(&self) -> io::Result<File> {
+        let handle = File::from(open(self.path.as_str(), OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?);
+        // In another root an equal inode number could belong to any file.
+        if handle.metadata()?.dev() != self.device {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        self.open_with(Ok(handle.into()))
+    }
+
+    fn open_with(&self, handle: io::Result<OwnedFd>) -> io::Result<File> {
+        let handle = File::from(handle?);
+        if handle.metadata()?.ino() != self.inode {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "the file has been replaced"));
+        }
+        open_regular(handle.into())
+    }
+}
+
+/// Opens what an `O_PATH` handle refers to, unless it is a device or a pipe, which opening would disturb.
+fn open_regular(handle: OwnedFd) -> io::Result<File> {
+    use std::os::fd::AsRawFd;
+    let handle = File::from(handle);
+    if !handle.metadata()?.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+    }
+    File::open(format!("/proc/thread-self/fd/{}", handle.as_raw_fd()))
+}
+
+fn open_without_links(root: BorrowedFd<'_>, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
+    use std::path::Component;
+    let mut current = root.try_clone_to_owned()?;
+    let mut parts = path.components().peekable();
+    while let Some(part) = parts.next() {
+        let flags = if parts.peek().is_some() { OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC } else { flags };
+        match part {
+            Component::Normal(name) => current = openat(&current, name, flags | OFlag::O_NOFOLLOW, Mode::empty())?,
+            Component::ParentDir => return Err(io::ErrorKind::InvalidInput.into()),
+            _ => {}
+        }
+    }
+    Ok(current)
+}
+
+fn numbered_entries(mut folder: Dir) -> Vec<u32> {
+    folder.iter().map_while(Result::ok).filter_map(|entry| entry.file_name().to_str().ok()?.parse().ok()).collect()
+}
