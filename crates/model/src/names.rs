@@ -1,6 +1,10 @@
 //! The spelling of names, so that every source and every run agrees.
 
+mod graal;
+
 use std::borrow::Cow;
+
+pub use graal::{graal_method, graal_symbol};
 
 use crate::symbols::{Symbols, Thread};
 
