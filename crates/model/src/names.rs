@@ -104,6 +104,17 @@ pub fn thread<'a>(symbols: &'a Symbols, thread: &Thread) -> Cow<'a, str> {
     }
 }
 
+/// The pool that a thread belongs to: its name with `*` for the serial number at its end.
+///
+/// ```
+/// assert_eq!(jlume_model::names::pool("http-nio-8080-exec-17"), "http-nio-8080-exec-*");
+/// assert_eq!(jlume_model::names::pool("main"), "main");
+/// ```
+pub fn pool(thread: &str) -> Cow<'_, str> {
+    let stem = thread.trim_end_matches(|c: char| c.is_ascii_digit());
+    if stem.len() == thread.len() { thread.into() } else { format!("{stem}*").into() }
+}
+
 /// `text` with control characters escaped, so that a name cannot break a line or command a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
