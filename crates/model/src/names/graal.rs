@@ -31,8 +31,11 @@ fn without_hash(name: &str) -> Option<&str> {
     let (stem, hash) = name.rsplit_once('_')?;
     let is_hash = match hash.len() {
         40 => hash.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')),
-        // The highest digit of such a number is at most 21, which keeps long words from passing as hashes.
-        22 => hash.as_bytes().chunks(11).all(|half| half.iter().all(u8::is_ascii_alphanumeric) && half[10] <= b'L'),
+        // The highest digit of such a number is at most 21, and words have far more small letters than a hash.
+        22 => {
+            hash.as_bytes().chunks(11).all(|half| half.iter().all(u8::is_ascii_alphanumeric) && half[10] <= b'L')
+                && hash.bytes().filter(u8::is_ascii_lowercase).count() < 17
+        }
         _ => false,
     };
     is_hash.then(|| stem.trim_end_matches('_')).filter(|stem| !stem.is_empty())
