@@ -1,0 +1,3 @@
+//! The crate against real JVMs.
+
+mod hsperf;
