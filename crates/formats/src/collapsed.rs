@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use hashbrown::HashMap;
 use jlume_model::names::printable;
-use jlume_model::{CallTree, Event, FrameId, FrameKind, Profile, Sample, SampleTable, StackId, Symbols, Unit};
+use jlume_model::{CallTree, Event, FrameId, Profile, Sample, SampleTable, StackId, Symbols, Unit};
 
 use crate::text::{self, Blocks};
-use crate::{Error, WriteOptions, imported_frame};
+use crate::{Error, WriteOptions};
 
 /// The name of the event of an input that does not say what it sampled.
 pub const UNNAMED_EVENT: &str = "samples";
@@ -134,7 +134,7 @@ impl Reader {
                 continue;
             }
             let frame = self.frames.get(name).copied().unwrap_or_else(|| {
-                let frame = imported_frame(&mut self.symbols, &String::from_utf8_lossy(name), FrameKind::Unknown);
+                let frame = self.symbols.imported_frame(&String::from_utf8_lossy(name));
                 self.frames.insert(name.into(), frame);
                 frame
             });
@@ -150,7 +150,7 @@ impl Reader {
         for stack in self.rows.iter_mut().filter_map(|(stack, _)| stack.as_mut()) {
             let leaf = self.symbols[*stack];
             if let Some((name, _)) = split_number(names[&leaf.frame]) {
-                let frame = imported_frame(&mut self.symbols, &String::from_utf8_lossy(name), FrameKind::Unknown);
+                let frame = self.symbols.imported_frame(&String::from_utf8_lossy(name));
                 *stack = self.symbols.push(leaf.parent, frame);
             }
         }

@@ -5,7 +5,6 @@
 mod collapsed;
 mod error;
 mod format;
-mod imported;
 mod packed;
 mod read;
 mod svg;
@@ -14,6 +13,5 @@ mod text;
 pub use collapsed::UNNAMED_EVENT;
 pub use error::Error;
 pub use format::{Format, WriteOptions, write};
-pub use imported::imported_frame;
 pub use packed::unpack;
 pub use read::{ReadOptions, is_streamed, merge, read, read_stream};

@@ -5,6 +5,7 @@
 
 mod filter;
 mod hot;
+mod imported;
 mod intern;
 mod merge;
 pub mod names;
@@ -17,6 +18,7 @@ mod tree;
 
 pub use filter::Filter;
 pub use hot::{HotFunction, hot_functions};
+pub use imported::CPU_CLOCKS;
 pub use intern::{Id, Interner, StringId, Strings};
 pub use profile::{Counter, Loss, Profile, Provenance, Span, SpanKind};
 pub use quality::Quality;

@@ -1,10 +1,12 @@
 //! The spelling of names, so that every source and every run agrees.
 
 mod graal;
+mod native;
 
 use std::borrow::Cow;
 
 pub use graal::{graal_method, graal_symbol};
+pub use native::{native_symbol, split_parentheses};
 
 use crate::symbols::{Symbols, Thread};
 
@@ -64,7 +66,7 @@ fn array_element(descriptor: &str) -> &str {
 
 /// Hidden and VM-anonymous classes end in an address, an identity hash, or both. No Java identifier starts with a
 /// digit, so no real name is cut.
-fn without_hidden_suffix(mut name: &str) -> &str {
+pub(crate) fn without_hidden_suffix(mut name: &str) -> &str {
     while let Some((class, suffix)) = name.rsplit_once(['/', '+', '.']) {
         let is_number = match suffix.strip_prefix("0x") {
             Some(digits) => digits.bytes().all(|byte| byte.is_ascii_hexdigit()),
