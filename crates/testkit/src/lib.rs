@@ -3,6 +3,7 @@
 //! Everything here panics on failure, as a test should.
 
 mod cache;
+mod images;
 mod jdk;
 mod measure;
 mod running;
@@ -12,6 +13,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use cache::{cached, maven};
+pub use images::Image;
 pub use jdk::{Jdk, jdk, jdks, newest_jdk};
 pub use measure::{Cost, measure};
 pub use running::Running;

@@ -5,3 +5,4 @@
 mod memory;
 
 pub use memory::{Memory, ReadError, StackCopy};
+pub mod native_image;

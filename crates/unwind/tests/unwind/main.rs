@@ -1,0 +1,3 @@
+//! The unwinders, on real files.
+
+mod native_image;
