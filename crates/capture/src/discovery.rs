@@ -5,11 +5,15 @@ use std::path::Path;
 
 use jlume_linux::Process;
 
+use crate::native_image;
+
 /// What runs a process's Java code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Runtime {
     /// A HotSpot JVM.
     HotSpot,
+    /// A GraalVM native image, as the executable or as a library.
+    NativeImage,
 }
 
 /// A process that runs Java code.
@@ -66,12 +70,20 @@ pub fn all(wanted: impl Fn(&str) -> bool) -> Result<Vec<JavaProcess>, Error> {
 
 /// What runs the Java code of a process, if it has any.
 pub fn runtime(process: &Process) -> Option<Runtime> {
-    let is_jvm = match process.mappings() {
-        Ok(mappings) => mappings.iter().any(|mapping| mapping.path.ends_with("/libjvm.so")),
-        // Another user's process shows only its command line.
-        Err(_) => is_launcher(process.arguments().ok()?.first()?),
+    let Ok(mappings) = process.mappings() else {
+        // Another user's process shows only its command line and the names of its threads.
+        let is_jvm = is_launcher(process.arguments().ok()?.first()?);
+        let image = || native_image::has_image_threads(process).then_some(Runtime::NativeImage);
+        return is_jvm.then_some(Runtime::HotSpot).or_else(image);
     };
-    is_jvm.then_some(Runtime::HotSpot)
+    let is_image = |mapping| native_image::is_from_image(process, mapping);
+    if mappings.iter().any(|mapping| mapping.path.ends_with("/libjvm.so")) {
+        // GraalVM's JVM loads its compiler as an image, and an image that uses AWT loads a stand-in for the JVM.
+        let executable = process.executable().unwrap_or_default();
+        let is_stand_in = mappings.iter().filter(|mapping| Path::new(&mapping.path) == executable).any(is_image);
+        return Some(if is_stand_in { Runtime::NativeImage } else { Runtime::HotSpot });
+    }
+    (mappings.iter().any(is_image) || native_image::has_image_threads(process)).then_some(Runtime::NativeImage)
 }
 
 /// The main class, jar, module or executable of a process, and nothing else of its command line.

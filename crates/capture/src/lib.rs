@@ -1,3 +1,4 @@
 //! Samples live processes into a profile.
 
 pub mod discovery;
+mod native_image;
