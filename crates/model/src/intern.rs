@@ -128,6 +128,53 @@ impl<T> Index<Id<T>> for Interner<T> {
     }
 }
 
+/// A value that hangs below another of its table, as a call hangs below its caller.
+pub trait Child: Copy + Hash + Eq {
+    /// `None` at a root.
+    fn parent(&self) -> Option<Id<Self>>;
+}
+
+/// Distinct values that form trees, parents first.
+///
+/// Paths are added from the root down, so most values directly follow their parent. Those are found by looking there,
+/// and only the first value of each branch is hashed.
+#[derive(Clone, Debug)]
+pub struct Forest<T>(Interner<T>);
+
+impl<T> Default for Forest<T> {
+    fn default() -> Self {
+        Self(Interner::default())
+    }
+}
+
+impl<T: Child> Forest<T> {
+    /// The id of `value`, which is added if it is new.
+    #[inline]
+    pub fn intern(&mut self, value: T) -> Id<T> {
+        let after_parent = value.parent().map_or(0, |parent| parent.index() + 1);
+        match self.0.values.get(after_parent) {
+            Some(next) if *next == value => {}
+            Some(_) => return self.0.intern(value),
+            None => self.0.values.push(value),
+        }
+        Id::from_index(after_parent)
+    }
+
+    /// Forgets every value, which ends the meaning of their ids.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl<T> std::ops::Deref for Forest<T> {
+    type Target = Interner<T>;
+
+    #[inline]
+    fn deref(&self) -> &Interner<T> {
+        &self.0
+    }
+}
+
 /// The id of a string in [`Strings`].
 pub type StringId = Id<str>;
 

@@ -19,10 +19,11 @@ mod tree;
 pub use filter::Filter;
 pub use hot::{HotFunction, hot_functions};
 pub use imported::CPU_CLOCKS;
-pub use intern::{Id, Interner, StringId, Strings};
+pub use intern::{Child, Forest, Id, Interner, StringId, Strings};
+pub use merge::Import;
 pub use profile::{Counter, Loss, Profile, Provenance, Span, SpanKind};
 pub use quality::Quality;
-pub use samples::{Event, Sample, SampleTable, Unit, Weight};
+pub use samples::{Event, Sample, SampleTable, Sums, Unit, Weight};
 pub use symbols::{
     Detail, DetailId, Frame, FrameId, FrameKind, Function, FunctionId, Stack, StackId, Symbols, Thread, ThreadId,
     ThreadState,

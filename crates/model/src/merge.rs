@@ -30,7 +30,8 @@ impl Profile {
 }
 
 impl Provenance {
-    fn merge(&mut self, other: &Self) {
+    /// Widens the time range, adds the losses and notes, and fills in what is unknown.
+    pub fn merge(&mut self, other: &Self) {
         for (ours, theirs) in [
             (&mut self.target, &other.target),
             (&mut self.host, &other.host),
@@ -50,7 +51,7 @@ impl Provenance {
 }
 
 /// Copies symbols from one profile to another when they are first used, and remembers their new ids.
-struct Import<'a> {
+pub struct Import<'a> {
     from: &'a Symbols,
     strings: Vec<Option<StringId>>,
     functions: Vec<Option<FunctionId>>,
@@ -62,7 +63,8 @@ struct Import<'a> {
 }
 
 impl<'a> Import<'a> {
-    fn new(from: &'a Symbols) -> Self {
+    /// Prepares to copy from these symbols, always to the same others.
+    pub fn new(from: &'a Symbols) -> Self {
         fn unmapped<T: ?Sized>(len: usize) -> Vec<Option<Id<T>>> {
             vec![None; len]
         }
@@ -78,7 +80,8 @@ impl<'a> Import<'a> {
         }
     }
 
-    fn sample(&mut self, sample: &Sample, to: &mut Symbols) -> Sample {
+    /// `sample` with the ids of `to`.
+    pub fn sample(&mut self, sample: &Sample, to: &mut Symbols) -> Sample {
         Sample {
             stack: self.stack(sample.stack, to),
             thread: sample.thread.map(|id| self.thread(id, to)),
@@ -87,7 +90,8 @@ impl<'a> Import<'a> {
         }
     }
 
-    fn span(&mut self, span: &Span, to: &mut Symbols) -> Span {
+    /// `span` with the ids of `to`.
+    pub fn span(&mut self, span: &Span, to: &mut Symbols) -> Span {
         Span {
             name: self.string(span.name, to),
             description: span.description.map(|id| self.string(id, to)),

@@ -134,9 +134,11 @@ impl Profile {
         &mut self.tables[index]
     }
 
-    /// The table to show when the user names none: `cpu` if it has samples, otherwise the one with the most.
+    /// The table to show when the user names none: `cpu` if it has samples, or a native image's `execution`,
+    /// otherwise the one with the most.
     pub fn main_table(&self) -> Option<&SampleTable> {
-        let cpu = self.table("cpu").filter(|table| !table.samples.is_empty());
+        let cpu =
+            ["cpu", "execution"].iter().filter_map(|name| self.table(name)).find(|table| !table.samples.is_empty());
         cpu.or_else(|| self.tables.iter().rev().max_by_key(|table| table.total(Weight::Samples)))
     }
 

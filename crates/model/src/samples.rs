@@ -1,10 +1,12 @@
 //! The samples of one event.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
+use crate::intern::Id;
 use crate::symbols::{DetailId, StackId, ThreadId};
 use crate::time::Timestamp;
 
@@ -126,28 +128,45 @@ impl SampleTable {
     /// `resolution`, or dropped if there is none.
     pub fn aggregate(&mut self, resolution: Option<Duration>) {
         let step = resolution.map(|step| u64::try_from(step.as_nanos()).unwrap_or(u64::MAX).max(1));
-        let mut rows = HashMap::new();
-        let mut kept = 0;
-        for index in 0..self.samples.len() {
-            let mut sample = self.samples[index];
+        let mut sums = Sums::default();
+        for mut sample in std::mem::take(&mut self.samples) {
             sample.time = sample.time.zip(step).map(|(time, step)| Timestamp::from_nanos(time.nanos() / step * step));
-            match rows.entry((sample.stack, sample.thread, sample.detail, sample.time)) {
-                Entry::Occupied(mut entry) => {
-                    let row: &mut Sample = &mut self.samples[*entry.get()];
-                    if let Some(count) = row.count.checked_add(sample.count) {
-                        row.count = count;
-                        row.weight = row.weight.saturating_add(sample.weight);
-                        continue;
-                    }
-                    entry.insert(kept);
-                }
-                Entry::Vacant(entry) => {
-                    entry.insert(kept);
-                }
-            }
-            self.samples[kept] = sample;
-            kept += 1;
+            sums.add(&mut self.samples, sample);
         }
-        self.samples.truncate(kept);
+    }
+}
+
+/// An index over a growing list of samples, by which equal ones are added up as they arrive.
+#[derive(Debug, Default)]
+pub struct Sums {
+    rows: HashTable<Id<Sample>>,
+    hasher: RandomState,
+}
+
+impl Sums {
+    /// Adds `sample` to the row that differs from it only in count and weight, or else appends it. `rows` must be the
+    /// same list each time, and may only grow.
+    #[inline]
+    pub fn add(&mut self, rows: &mut Vec<Sample>, sample: Sample) {
+        let key = |sample: &Sample| (sample.stack, sample.thread, sample.detail, sample.time);
+        let hash = |sample: &Sample| {
+            let number = |index: Option<usize>| index.map_or(0, |index| index as u64 + 1);
+            let place = number(sample.stack.map(Id::index)) << 32 | number(sample.thread.map(Id::index));
+            let rest = sample.time.map_or(0, Timestamp::nanos) ^ number(sample.detail.map(Id::index)).rotate_right(24);
+            self.hasher.hash_one((place, rest))
+        };
+        let is_equal = |id: &Id<Sample>| key(&rows[id.index()]) == key(&sample);
+        if let Some(id) = self.rows.find_mut(hash(&sample), is_equal) {
+            let row = &mut rows[id.index()];
+            if let Some(count) = row.count.checked_add(sample.count) {
+                row.count = count;
+                row.weight = row.weight.saturating_add(sample.weight);
+                return;
+            }
+            *id = Id::from_index(rows.len());
+        } else {
+            self.rows.insert_unique(hash(&sample), Id::from_index(rows.len()), |id| hash(&rows[id.index()]));
+        }
+        rows.push(sample);
     }
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::ops::Index;
 
-use crate::intern::{Id, Interner, StringId, Strings};
+use crate::intern::{Child, Forest, Id, Interner, StringId, Strings};
 use crate::names;
 
 /// The id of a [`Function`].
@@ -83,6 +83,13 @@ pub struct Stack {
     pub parent: Option<StackId>,
     /// The innermost frame.
     pub frame: FrameId,
+}
+
+impl Child for Stack {
+    #[inline]
+    fn parent(&self) -> Option<StackId> {
+        self.parent
+    }
 }
 
 /// A thread under one name. A thread that is renamed has several entries.
@@ -169,7 +176,7 @@ pub struct Symbols {
     pub strings: Strings,
     pub functions: Interner<Function>,
     pub frames: Interner<Frame>,
-    pub stacks: Interner<Stack>,
+    pub stacks: Forest<Stack>,
     pub threads: Interner<Thread>,
     pub details: Interner<Detail>,
 }

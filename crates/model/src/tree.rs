@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::intern::{Id, Interner, StringId, Strings};
+use crate::intern::{Child, Forest, Id, StringId, Strings};
 use crate::names;
 use crate::samples::{SampleTable, Weight};
 use crate::symbols::{FrameId, FrameKind, StackId, Symbols, ThreadId};
@@ -32,6 +32,13 @@ pub struct Node {
     pub label: StringId,
 }
 
+impl Child for Node {
+    #[inline]
+    fn parent(&self) -> Option<NodeId> {
+        self.parent
+    }
+}
+
 /// Stacks with equal labels merged.
 #[derive(Debug, Default)]
 pub struct CallTree {
@@ -40,7 +47,7 @@ pub struct CallTree {
     /// By label index, the kind of the first frame that had the label.
     pub kinds: Vec<FrameKind>,
     /// The nodes.
-    pub nodes: Interner<Node>,
+    pub nodes: Forest<Node>,
     /// By node index, the weight of the samples that end there.
     pub self_weights: Vec<u64>,
 }
