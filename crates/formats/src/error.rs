@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::packed::{FREE_EXPANSION, MAX_LAYERS, MAX_RATIO};
+use crate::perf_script::MAX_EVENTS;
 use crate::text::MAX_RECORD;
 
 /// Why an input cannot be read.
@@ -11,6 +12,12 @@ use crate::text::MAX_RECORD;
 pub enum Error {
     #[error("it is empty")]
     Empty,
+    #[error("it has perf's header and no samples")]
+    NoSamples,
+    #[error("it has more than {MAX_EVENTS} events, which is the limit")]
+    TooManyEvents,
+    #[error("it is a pprof profile, but {0}")]
+    Pprof(&'static str),
     #[error("it is not a profile; jlume reads JFR, perf.data, perf script text, collapsed stacks and pprof")]
     Unrecognised,
     #[error(

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use jlume_model::{Event, Labels, Profile, SampleTable, Unit, Weight};
 
-use crate::{collapsed, svg};
+use crate::{collapsed, otlp, pprof, svg};
 
 /// A format that can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +112,8 @@ pub fn write(profile: &Profile, format: Format, options: &WriteOptions, out: &mu
 
         Format::Jfr => return Err(io::ErrorKind::Unsupported.into()),
 
-        Format::Pprof | Format::Otlp => return Err(io::ErrorKind::Unsupported.into()),
+        Format::Pprof => pprof::write(profile, table, options, &mut out)?,
+        Format::Otlp => otlp::write(profile, table, options, &mut out)?,
     }
     out.flush()
 }

@@ -4,8 +4,12 @@
 
 mod collapsed;
 mod error;
+mod flat;
 mod format;
+mod otlp;
 mod packed;
+mod perf_script;
+mod pprof;
 mod read;
 mod svg;
 mod text;

@@ -6,7 +6,7 @@ use jlume_model::{Profile, SampleTable, Unit};
 
 use crate::collapsed::{self, BILLION};
 use crate::text::{self, Blocks};
-use crate::{Error, packed};
+use crate::{Error, packed, perf_script, pprof};
 
 const JFR_MAGIC: &[u8] = b"FLR\0";
 
@@ -56,10 +56,12 @@ fn read_plain(head: &[u8], file: &mut dyn Read, options: &ReadOptions) -> Result
     if head.starts_with(JFR_MAGIC) {
         return read_jfr(&packed::read_all(file)?, options);
     }
-    if !text::is_text(head) {
-        return Err(Error::Unrecognised);
+    match text::decoded(head) {
+        Some(text) if perf_script::is_perf_script(&text) => perf_script::read(Blocks::new(file)),
+        Some(_) => collapsed::read(Blocks::new(file)),
+        None if pprof::could_start(head) => pprof::read(packed::read_all(file)?),
+        None => Err(Error::Unrecognised),
     }
-    collapsed::read(Blocks::new(file))
 }
 
 fn read_jfr(_bytes: &[u8], _options: &ReadOptions) -> Result<Profile, Error> {

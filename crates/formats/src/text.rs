@@ -15,14 +15,12 @@ fn decode<R: Read>(input: R) -> DecodeReaderBytes<R, Vec<u8>> {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
 
-/// A file's first bytes as UTF-8, less any byte order mark.
-pub(crate) fn decoded(head: &[u8]) -> Vec<u8> {
-    crate::packed::read_all(&mut decode(head)).unwrap_or_default()
-}
-
-/// Whether a file that begins so is text.
-pub(crate) fn is_text(head: &[u8]) -> bool {
-    !decoded(head).contains(&0)
+/// A file's first bytes as UTF-8, less any byte order mark, if it is text.
+pub(crate) fn decoded(head: &[u8]) -> Option<Vec<u8>> {
+    let text = crate::packed::read_all(&mut decode(head)).ok()?;
+    // A name may hold a stray control character; a protocol buffer is full of them.
+    let controls = text.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
+    (!text.contains(&0) && controls <= 4 + text.len() / 32).then_some(text)
 }
 
 /// The lines of a block, without their line feeds.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use jlume_formats::{ReadOptions, UNNAMED_EVENT};
 use jlume_linux::MappedFile;
-use jlume_model::{Profile, SampleTable};
+use jlume_model::{CPU_CLOCKS, Profile, SampleTable};
 
 /// The content of one file.
 pub enum Bytes {
@@ -58,11 +58,7 @@ pub fn profile(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile> {
     for path in paths {
         for path in files(path)? {
             let mut profile = read(&path, options).with_context(|| cannot_read(&path))?;
-            if let ([table], Some(event)) = (&mut profile.tables[..], &options.event)
-                && table.event.name == UNNAMED_EVENT
-            {
-                table.event.name.clone_from(event);
-            }
+            options.event.iter().for_each(|event| answer_to(event, &mut profile));
             match &mut sum {
                 Some(sum) => {
                     jlume_formats::merge(sum, profile).with_context(|| format!("cannot add {}", name(&path)))?
@@ -72,6 +68,16 @@ pub fn profile(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile> {
         }
     }
     Ok(sum.unwrap_or_default())
+}
+
+/// Gives the name `event` to the table that is meant by it: an unnamed one, or a CPU clock under another name.
+fn answer_to(event: &str, profile: &mut Profile) {
+    let is_meant = |name: &str| name == UNNAMED_EVENT || (CPU_CLOCKS.contains(&name) && CPU_CLOCKS.contains(&event));
+    if profile.table(event).is_none()
+        && let Some(table) = profile.tables.iter_mut().find(|table| is_meant(&table.event.name))
+    {
+        event.clone_into(&mut table.event.name);
+    }
 }
 
 /// The table of `event`, or the main one, or an error that lists the events there are.
