@@ -37,7 +37,7 @@ pub(crate) fn write(
 
 /// A label that no reader can take for a separator, a comment or the end of a line.
 pub(crate) fn escape(label: &str) -> String {
-    match printable(label).trim().replace(';', ":") {
+    match printable(label).trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').replace(';', ":") {
         label if label.is_empty() => "[unknown]".to_owned(),
         label if label == "#" || label.starts_with("# ") => format!("[{label}]"),
         label => label,

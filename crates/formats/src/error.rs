@@ -4,7 +4,7 @@ use std::io;
 
 use crate::packed::{FREE_EXPANSION, MAX_LAYERS, MAX_RATIO};
 use crate::perf_script::MAX_EVENTS;
-use crate::text::MAX_RECORD;
+use crate::text::MAX_LINE;
 
 /// Why an input cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -27,8 +27,8 @@ pub enum Error {
     ExpandsTooFar,
     #[error("it is packed more than {MAX_LAYERS} times over; unpack it first")]
     TooManyLayers,
-    #[error("one stack has more than {} MiB of text, which is the limit", MAX_RECORD >> 20)]
-    RecordTooLong,
+    #[error("one line has more than {} MiB, which is the limit", MAX_LINE >> 20)]
+    LineTooLong,
     #[error("the weights up to line {line} add up to more than 2^64; scale them down")]
     WeightTooLarge { line: u64 },
     #[error("{event} is in {ours} in one input and in {theirs} in another, which cannot be added; convert them apart")]

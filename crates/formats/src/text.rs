@@ -6,8 +6,8 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::Error;
 
-/// The most text that one stack may have.
-pub(crate) const MAX_RECORD: usize = 64 << 20;
+/// The longest line.
+pub(crate) const MAX_LINE: usize = 64 << 20;
 /// Small enough to stay in the processor's cache between being read and being parsed.
 const BLOCK: usize = 128 << 10;
 
@@ -51,8 +51,8 @@ impl<'a> Blocks<'a> {
         self.buffer.copy_within(self.rest.clone(), 0);
         let mut filled = self.rest.len();
         loop {
-            if filled == MAX_RECORD {
-                return Err(Error::RecordTooLong);
+            if filled == MAX_LINE {
+                return Err(Error::LineTooLong);
             } else if filled == self.buffer.len() {
                 self.buffer.resize(filled * 2, 0);
             }

@@ -18,7 +18,16 @@ const LONGEST: usize = 16 << 10;
 /// assert_eq!(native_symbol("StubRoutines (2)"), "StubRoutines (2)");
 /// ```
 pub fn native_symbol(symbol: &str) -> Cow<'_, str> {
-    demangled(symbol).map_or_else(|| without_parameters(symbol).into(), Cow::Owned)
+    demangled(&half_demangled_rust(symbol).map_or(Cow::Borrowed(symbol), Cow::Owned))
+        .map_or_else(|| without_parameters(symbol).into(), Cow::Owned)
+}
+
+/// The mangled form of a Rust symbol that perf took for C++, which leaves its escapes and its hash.
+fn half_demangled_rust(symbol: &str) -> Option<String> {
+    let (_, hash) = symbol.rsplit_once("::h")?;
+    let parts = symbol.split("::").map(|part| format!("{}{part}", part.len()));
+    let is_hash = hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hash.then(|| format!("_ZN{}E", parts.collect::<String>()))
 }
 
 fn demangled(symbol: &str) -> Option<String> {
