@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jlume_formats::{Format, WriteOptions};
-use jlume_model::{Labels, Profile, Weight};
+use jlume_model::{Labels, Profile, SampleTable, Weight};
 
 use crate::destination::Destination;
 use crate::{Usage, say};
@@ -106,12 +106,16 @@ impl Outputs {
                 Err(error) => failure.replace(error).iter().for_each(|earlier| say(&format!("jlume: {earlier:#}"))),
             }
         }
-        if event.is_none() && self.files.iter().any(|(format, _)| !format.keeps_all_events()) {
-            profile
-                .main_table()
-                .and_then(|table| crate::summary::other_events(profile, table))
-                .inspect(|line| say(line));
+        if let (None, Some(table)) = (event, profile.main_table()) {
+            self.say_other_events(profile, table);
         }
         failure.map_or(Ok(()), Err)
+    }
+
+    /// Names the events that were left out of the outputs that hold only `written`.
+    pub fn say_other_events(&self, profile: &Profile, written: &SampleTable) {
+        if self.files.iter().any(|(format, _)| !format.keeps_all_events()) {
+            crate::summary::other_events(profile, written).inspect(|line| say(line));
+        }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::tz::TimeZone;
 use jiff::{Zoned, civil};
 use jlume_formats::ReadOptions;
-use jlume_model::{Filter, Profile, Timestamp};
+use jlume_model::{Event, Filter, Profile, SampleTable, Timestamp, Unit};
 use regex::Regex;
 
 use crate::{Usage, duration, input};
@@ -33,10 +33,24 @@ pub struct Selection {
     exclude: Vec<Regex>,
 }
 
+/// A filtered profile, and the event to show of it.
+pub struct Selected {
+    pub profile: Profile,
+    /// Has the event's name, and stands in for its table in a recording without samples.
+    blank: SampleTable,
+}
+
+impl Selected {
+    /// The table of the chosen event, or of the input's main one.
+    pub fn table(&self) -> &SampleTable {
+        self.profile.table(&self.blank.event.name).unwrap_or(&self.blank)
+    }
+}
+
 impl Selection {
     /// Reads and adds up the inputs, and keeps the chosen samples. With `sums_only`, other events than the chosen
     /// one and the samples' times may be missing.
-    pub fn read(&self, paths: &[PathBuf], sums_only: bool) -> Result<Profile> {
+    pub fn read(&self, paths: &[PathBuf], sums_only: bool) -> Result<Selected> {
         let has_range = self.from.is_some() || self.to.is_some();
         let options = ReadOptions { event: self.event.clone(), sums_only: sums_only && !has_range };
         let mut profile = input::profile(paths, &options)?;
@@ -47,16 +61,11 @@ impl Selection {
         if has_range {
             (filter.from, filter.to) = self.range(&profile)?;
         }
-        // Filtering must not change which event is the main one.
+        // The event is chosen first, so that a filter cannot turn a graph of CPU time into one of bytes.
         let main = profile.main_table().map(|table| table.event.name.clone());
+        let event = self.event.clone().or(main).unwrap_or_else(|| "cpu".to_owned());
         filter.apply(&mut profile);
-        if self.event.is_none() && profile.main_table().map(|table| &table.event.name) != main.as_ref() {
-            let (before, after) = (main.unwrap_or_default(), input::table(&profile, None)?.event.name.clone());
-            profile
-                .provenance
-                .note(format!("After filtering, {after} has taken the place of {before} as the main event."));
-        }
-        Ok(profile)
+        Ok(Selected { profile, blank: SampleTable { event: Event::new(event, Unit::Samples), samples: Vec::new() } })
     }
 
     fn range(&self, profile: &Profile) -> Result<(Option<Timestamp>, Option<Timestamp>)> {

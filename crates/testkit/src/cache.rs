@@ -41,3 +41,13 @@ pub fn maven(coordinates: &str) -> PathBuf {
     let mut files = fs::read_dir(folder).expect("the folder exists").flatten().map(|entry| entry.path());
     files.find(|path| path.is_file()).expect("Maven fetched a file")
 }
+
+/// The folder of the programs of a crate, given as `NAME@VERSION`.
+pub fn cargo_programs(package: &str) -> PathBuf {
+    let install = |folder: &Path| {
+        crate::run(
+            Command::new("cargo").current_dir(folder).args(["install", "-q", "--locked", "--root", ".", package]),
+        );
+    };
+    cached(&format!("cargo-{package}"), install).join("bin")
+}

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-pub use cache::{cached, maven};
+pub use cache::{cached, cargo_programs, maven};
 pub use images::Image;
 pub use jdk::{Jdk, jdk, jdks, newest_jdk};
 pub use measure::{Cost, measure};

@@ -1,6 +1,8 @@
 //! jlume beside its peers. `cargo bench` runs every suite, and `cargo bench -- NAME...` only those.
 
-const SUITES: &[(&str, fn())] = &[];
+mod perf_script;
+
+const SUITES: &[(&str, fn())] = &[("perf-script", perf_script::suite)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -25,13 +25,13 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let outputs = args.output.prepare(&[])?;
     let sums_only = !outputs.iter().any(|(format, _)| format.keeps_all_events());
-    let profile = args.selection.read(&args.inputs, sums_only)?;
-    let event = args.selection.event.as_deref();
-    outputs.write(&profile, event)?;
-    match event.map_or_else(|| profile.main_table(), |event| profile.table(event)) {
-        Some(table) => say(&summary::quality(&profile, table)),
-        None => say("The input has no samples."),
+    let selected = args.selection.read(&args.inputs, sums_only)?;
+    let (profile, table) = (&selected.profile, selected.table());
+    outputs.write(profile, Some(&table.event.name))?;
+    if args.selection.event.is_none() {
+        outputs.say_other_events(profile, table);
     }
+    say(&summary::quality(profile, table));
     profile.provenance.notes.iter().for_each(|note| say(&format!("Note: {note}")));
     Ok(ExitCode::SUCCESS)
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jlume_model::names::printable;
-use jlume_model::{Event, Profile, Provenance, Quality, SampleTable, Timestamp, Unit, Weight};
+use jlume_model::{Profile, Provenance, Quality, SampleTable, Timestamp, Weight};
 use serde_json::{Value, json};
 
 use crate::selection::{Selection, local};
@@ -28,12 +28,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let profile = args.selection.read(&args.inputs, false)?;
-    let blank = SampleTable { event: Event::new("cpu", Unit::Samples), samples: Vec::new() };
-    let chosen = args.selection.event.as_deref().map_or_else(|| profile.main_table(), |event| profile.table(event));
-    let table = chosen.unwrap_or(&blank);
+    let selected = args.selection.read(&args.inputs, false)?;
+    let (profile, table) = (&selected.profile, selected.table());
     let text =
-        if args.json { format!("{:#}\n", json(&profile, table, args.top)) } else { text(&profile, table, args.top) };
+        if args.json { format!("{:#}\n", json(profile, table, args.top)) } else { text(profile, table, args.top) };
     io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
@@ -47,13 +45,18 @@ fn text(profile: &Profile, table: &SampleTable, rows: usize) -> String {
     text
 }
 
+/// perf counts from the machine's start, which would read as a day in the 1970s.
+fn is_date(time: &Timestamp) -> bool {
+    local(*time).year() >= 2000
+}
+
 fn heading(provenance: &Provenance) -> String {
     let parts = [
         provenance.target.clone(),
         provenance.pid.map(|pid| format!("pid {pid}")),
         provenance.host.clone(),
         provenance.runtime.clone(),
-        provenance.start.map(|start| local(start).strftime("%F %T %:z").to_string()),
+        provenance.start.filter(is_date).map(|start| local(start).strftime("%F %T %:z").to_string()),
     ];
     let line = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     if line.is_empty() { line } else { format!("{}\n\n", printable(&line)) }
@@ -61,7 +64,7 @@ fn heading(provenance: &Provenance) -> String {
 
 fn json(profile: &Profile, table: &SampleTable, rows: usize) -> Value {
     let provenance = &profile.provenance;
-    let time = |time: Option<Timestamp>| time.map(|time| local(time).timestamp().to_string());
+    let time = |time: Option<Timestamp>| time.filter(is_date).map(|time| local(time).timestamp().to_string());
     let total = table.total(Weight::Event);
     let hot_methods = summary::hottest(profile, table, rows).into_iter().map(|row| {
         json!({

@@ -1,5 +1,6 @@
 //! The `jlume` command, run as users run it. One module for each feature.
 
+mod convert;
 mod usage;
 
 use std::process::Command;

@@ -1,0 +1,5 @@
+#![no_main]
+
+mod convert;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| convert::convert(b"", bytes));
