@@ -6,6 +6,7 @@ pub mod host;
 mod mapped_file;
 mod maps;
 mod memory;
+mod owner;
 pub mod perf;
 mod process;
 

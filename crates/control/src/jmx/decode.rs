@@ -361,7 +361,7 @@ impl<R: Read> Decoder<R> {
     }
 
     fn items(&mut self, class: usize) -> Result<Node> {
-        let code = class_at(&self.nodes, class)?.name.bytes().nth(1).unwrap_or(0);
+        let code = class_at(&self.nodes, class)?.name.as_bytes().get(1).copied().unwrap_or(0);
         let length = self.int()?;
         if code == b'B' {
             return self.bytes(length.into()).map(Node::Bytes);

@@ -1,0 +1,90 @@
+//! The target's own `/tmp`, which in a container is not ours.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use jlume_linux::Process;
+use nix::dir::Dir;
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
+use nix::unistd::{UnlinkatFlags, unlinkat};
+
+/// HotSpot's attach socket is here whatever `java.io.tmpdir` says.
+const PATH: &str = "/tmp";
+
+/// A handle on the folder, which stays good after the target has ended.
+#[derive(Clone, Debug)]
+pub(crate) struct TempFolder {
+    process: Process,
+    handle: Arc<OwnedFd>,
+}
+
+impl TempFolder {
+    pub(super) fn of(process: &Process) -> io::Result<Self> {
+        let handle = process.open_in_root(Path::new(PATH), OFlag::O_PATH | OFlag::O_DIRECTORY)?;
+        Ok(Self { process: process.clone(), handle: handle.into() })
+    }
+
+    /// The path by which the target knows a file here.
+    pub(crate) fn path(name: &str) -> String {
+        format!("{PATH}/{name}")
+    }
+
+    /// Makes a new file that only the target's user may open.
+    pub(crate) fn create(&self, name: &str) -> io::Result<File> {
+        let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        self.process.as_owner(|| Ok(openat(&*self.handle, name, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into()))
+    }
+
+    /// Makes a file that is removed again when it is dropped.
+    pub(crate) fn scratch(&self, name: String) -> io::Result<Scratch> {
+        Ok(Scratch { file: self.create(&name)?, folder: self.clone(), name })
+    }
+
+    /// A handle on an entry itself, even if that is a link or a socket.
+    pub(super) fn entry(&self, name: &str) -> io::Result<File> {
+        Ok(openat(&*self.handle, name, OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())?.into())
+    }
+
+    pub(crate) fn remove(&self, name: &str) {
+        let _ = unlinkat(&*self.handle, name, UnlinkatFlags::NoRemoveDir);
+    }
+}
+
+/// A file in the target that lasts as long as this value.
+pub(crate) struct Scratch {
+    pub(crate) file: File,
+    folder: TempFolder,
+    name: String,
+}
+
+impl Scratch {
+    pub(crate) fn path(&self) -> String {
+        TempFolder::path(&self.name)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        self.folder.remove(&self.name);
+    }
+}
+
+/// The names in one of the target's folders.
+pub(crate) fn names_in(process: &Process, folder: &str) -> io::Result<Vec<String>> {
+    let mut folder = Dir::from_fd(process.open_in_root(Path::new(folder), OFlag::O_RDONLY | OFlag::O_DIRECTORY)?)?;
+    Ok(folder.iter().map_while(Result::ok).filter_map(|entry| Some(entry.file_name().to_str().ok()?.into())).collect())
+}
+
+/// Opens a file that the target says it wrote. One that belongs to another user is not the target's to give away.
+pub(crate) fn open_written(process: &Process, path: &str) -> io::Result<File> {
+    let file = process.open_file(Path::new(path))?;
+    if file.metadata()?.uid() != process.status()?.euid {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, format!("{path} belongs to another user")));
+    }
+    Ok(file)
+}
