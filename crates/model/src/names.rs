@@ -5,7 +5,7 @@ mod native;
 
 use std::borrow::Cow;
 
-pub use graal::{graal_method, graal_symbol};
+pub use graal::{graal_name, graal_symbol};
 pub use native::{native_symbol, split_parentheses};
 
 use crate::symbols::{Symbols, Thread};

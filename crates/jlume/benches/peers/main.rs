@@ -1,8 +1,9 @@
 //! jlume beside its peers. `cargo bench` runs every suite, and `cargo bench -- NAME...` only those.
 
+mod native_image;
 mod perf_script;
 
-const SUITES: &[(&str, fn())] = &[("perf-script", perf_script::suite)];
+const SUITES: &[(&str, fn())] = &[("native-image", native_image::suite), ("perf-script", perf_script::suite)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -18,12 +18,15 @@ use super::java_class;
 /// ```
 pub fn graal_symbol(symbol: &str) -> Option<String> {
     let (class, method) = hashed(symbol).or_else(|| itanium(symbol)).or_else(|| demangled(symbol))?;
-    Some(format!("{}.{}", java_class(class), graal_method(method)))
+    Some(graal_name(class, method))
 }
 
-/// A method's name, less the hash that ends the names of a native image's generated methods.
-pub fn graal_method(name: &str) -> &str {
-    without_hash(name).unwrap_or(name)
+/// A native image's method, less the hashes and serial numbers in the names of generated classes and methods.
+pub fn graal_name(class: &str, method: &str) -> String {
+    let is_serial = |serial: &str| serial.bytes().all(|byte| byte.is_ascii_hexdigit() || b"$/x_".contains(&byte));
+    let lambda = class.rsplit_once("$$Lambda").filter(|(_, serial)| is_serial(serial));
+    let class = lambda.map_or(class, |(_, serial)| &class[..class.len() - serial.len()]);
+    format!("{}.{}", java_class(class), without_hash(method).unwrap_or(method))
 }
 
 /// The hash is 40 hexadecimal digits, or from GraalVM 24.1 two 64-bit numbers in base 62, lowest digit first.
@@ -102,6 +105,7 @@ mod tests {
             ("Util_java_lang_Natives_verifyAccess_#", "Util_java_lang_Natives.verifyAccess"),
             ("Pool_<clinit>_#", "Pool.<clinit>"),
             ("Cart$$Lambda$#_apply_#", "Cart$$Lambda.apply"),
+            ("Cart$$Lambda$10340x00000007c0f0d000_apply_#", "Cart$$Lambda.apply"),
             ("WrapperHolder_invokeJJ_J_VARARGS_#", "WrapperHolder.invokeJJ_J_VARARGS"),
             ("FactoryMethodHolder_SHA5_constructor_#_#", "FactoryMethodHolder.SHA5_constructor"),
             ("IsolateEnterStub__Native__run__uK6dOowHFa4AxUSMgXey3I", "IsolateEnterStub.Native__run"),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use hashbrown::HashSet;
-use jlume_model::names::graal_method;
+use jlume_model::names::graal_name;
 use jlume_testkit::Image;
 use jlume_unwind::native_image::{Error, ImageFile, Tables};
 use jlume_unwind::{Memory, ReadError};
@@ -42,7 +42,7 @@ fn names_agree_with_exported_symbols() {
             let Some(stub) = symbol.name().unwrap().strip_prefix("IsolateEnterStub__") else { continue };
             let method = tables.method_at(symbol.address()).unwrap();
             assert!(method.is_entered_from_c && method.code.start == symbol.address(), "{stub}");
-            let plain = |name| graal_method(name).replace("_0024", "$").replace('_', "");
+            let plain = |name| graal_name("", name).replace("_0024", "$").replace('_', "");
             assert_eq!(plain(method.name.unwrap().method), plain(stub));
             checked += 1;
         }
