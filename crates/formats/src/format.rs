@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use jlume_model::{Event, Labels, Profile, SampleTable, Unit, Weight};
 
-use crate::{collapsed, otlp, pprof, svg};
+use crate::{collapsed, html, otlp, pprof, svg};
 
 /// A format that can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +79,8 @@ pub struct WriteOptions {
     pub event: Option<String>,
     /// How frames are named and weighed.
     pub labels: Labels,
+    /// The application's packages, which the page highlights and blames. By default they are inferred.
+    pub app: Vec<String>,
 }
 
 impl WriteOptions {
@@ -108,7 +110,7 @@ pub fn write(profile: &Profile, format: Format, options: &WriteOptions, out: &mu
         Format::Collapsed => collapsed::write(profile, table, options, &mut out)?,
         Format::Svg => svg::write(profile, table, options, &mut out)?,
 
-        Format::Html => return Err(io::ErrorKind::Unsupported.into()),
+        Format::Html => html::write(profile, options, &mut out)?,
 
         Format::Jfr => return Err(io::ErrorKind::Unsupported.into()),
 

@@ -6,6 +6,7 @@ mod collapsed;
 mod error;
 mod flat;
 mod format;
+mod html;
 mod otlp;
 mod packed;
 mod perf_script;

@@ -32,6 +32,9 @@ pub struct OutputArgs {
     /// What to add up
     #[arg(long, value_enum, default_value = "event")]
     weight: WeightArg,
+    /// The application's own package, which the page and the findings put first; may repeat [default: inferred]
+    #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
+    pub app: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -46,6 +49,7 @@ enum WeightArg {
 pub struct Outputs {
     files: Vec<(Format, Destination)>,
     labels: Labels,
+    app: Vec<String>,
 }
 
 impl OutputArgs {
@@ -65,7 +69,7 @@ impl OutputArgs {
         if files.iter().filter(|(_, destination)| destination.is_stdout()).count() > 1 {
             return Err(Usage("only one -o can be standard output".to_owned()).into());
         }
-        Ok(Outputs { files, labels: self.labels() })
+        Ok(Outputs { files, labels: self.labels(), app: self.app.clone() })
     }
 
     fn check(&self, path: &Path) -> Result<(Format, Destination)> {
@@ -95,7 +99,7 @@ impl Outputs {
 
     /// Writes every output, even after one has failed. Formats that hold one event get `event`, or the main one.
     pub fn write(&self, profile: &Profile, event: Option<&str>) -> Result<()> {
-        let options = WriteOptions { event: event.map(str::to_owned), labels: self.labels };
+        let options = WriteOptions { event: event.map(str::to_owned), labels: self.labels, app: self.app.clone() };
         let mut failure: Option<anyhow::Error> = None;
         for (format, destination) in &self.files {
             match destination.write(|draft| Ok(jlume_formats::write(profile, *format, &options, draft)?)) {
