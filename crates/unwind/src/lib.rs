@@ -2,7 +2,18 @@
 //!
 //! Nothing here makes a system call: a target is only ever a [`Memory`], so every walk can be replayed.
 
+mod arch;
+pub mod hotspot;
 mod memory;
+mod native;
+mod target;
+mod unwinder;
+mod walk;
 
+pub use arch::{Register, Registers};
 pub use memory::{Memory, ReadError, StackCopy};
+pub use native::{Module, Modules};
+pub use target::{Bytes, Region, Target};
+pub use unwinder::{Unwinder, Walks};
+pub use walk::{End, Snapshot};
 pub mod native_image;

@@ -1,0 +1,167 @@
+//! Frames of code that the JVM generates for no one method: intrinsics, adapters and calls into the runtime.
+
+use std::collections::BTreeMap;
+
+use jlume_model::FrameKind;
+
+use super::code_cache::{Blob, Kind};
+use super::structs::c_string;
+use super::{HotSpot, Stepped};
+use crate::Memory;
+use crate::arch::{Point, Registers, Verdict, explore, interpreter};
+use crate::native::{Space, follows_call};
+use crate::walk::{End, Walk};
+
+/// Unrolled hashes and ciphers run for thousands of instructions.
+const SIMULATION_BUDGET: usize = 20_000;
+const MOST_STUBS: usize = 4096;
+
+/// The names of the routines that share a `StubRoutines` blob. Only a JVM that has its symbols gives them away.
+pub(super) struct StubNames {
+    /// The address of the head of the JVM's list.
+    list: Option<u64>,
+    /// The head when the list was last read.
+    head: u64,
+    /// By first address: the end and the name.
+    known: BTreeMap<u64, (u64, String)>,
+}
+
+impl StubNames {
+    pub const LIST_SYMBOL: &str = "_ZN12StubCodeDesc5_listE";
+
+    pub fn new(list: Option<u64>) -> Self {
+        Self { list, head: 0, known: BTreeMap::new() }
+    }
+
+    fn find(&mut self, pc: u64, memory: &dyn Memory, is_code: impl Fn(u64) -> bool) -> Option<&str> {
+        let holds =
+            |known: &BTreeMap<u64, (u64, String)>| known.range(..=pc).next_back().is_some_and(|(_, stub)| pc < stub.0);
+        if !holds(&self.known) {
+            self.read_new(memory, is_code);
+        }
+        self.known.range(..=pc).next_back().filter(|(_, stub)| pc < stub.0).map(|(_, stub)| stub.1.as_str())
+    }
+
+    /// An entry is the next entry, a group, a name, in JDK 8 an index, and then the stub's first and last address.
+    fn read_new(&mut self, memory: &dyn Memory, is_code: impl Fn(u64) -> bool) -> Option<()> {
+        let head = memory.word(self.list?).ok()?;
+        let (mut entry, seen) = (head, std::mem::replace(&mut self.head, head));
+        for _ in 0..MOST_STUBS {
+            if entry == seen || entry == 0 {
+                break;
+            }
+            let bytes = memory.bytes(entry, 48).ok()?;
+            let words: Vec<u64> = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+            if let Some(range) = words[3..].windows(2).find(|range| is_code(range[0]) && is_code(range[1])) {
+                self.known.insert(range[0], (range[1], c_string(memory, words[2]).ok()?));
+            }
+            entry = words[0];
+        }
+        Some(())
+    }
+}
+
+impl HotSpot {
+    pub(super) fn step_stub(&mut self, blob: &Blob, walk: &mut Walk<'_>, space: &Space) -> Result<(), End> {
+        let pc = walk.registers.pc();
+        // Nothing calls the barrier through which a virtual thread gets its next frames back from the heap.
+        if matches!(blob.kind, Kind::Continuation) && !walk.interrupted && !follows_call(pc, walk.target) {
+            return Err(End::HeapFrames);
+        }
+        let name = match blob.kind {
+            Kind::Dispatch if &*blob.name == "vtable chunks" => Some("vtable or itable stub"),
+            Kind::Stub | Kind::Continuation => {
+                self.stub_names.find(pc, walk.target, |address| self.code.contains(address))
+            }
+            _ => None,
+        };
+        walk.push_named(name.unwrap_or(&blob.name), FrameKind::Stub);
+        let caller = self.caller_of_stub(blob, walk, space);
+        let is_interpreted = |jvm: &mut Self, caller: &Registers| {
+            jvm.code.blob(caller.pc(), walk.target).is_some_and(|blob| matches!(blob.kind, Kind::Interpreter))
+        };
+        let caller = match (&blob.kind, caller) {
+            // The interpreted frames are laid out first and filled in later.
+            (Kind::Deoptimisation, Ok(caller)) if is_interpreted(self, &caller) => return Err(End::Deoptimising),
+            (Kind::Deoptimisation, Err(End::BetweenFrames)) => return Err(End::Deoptimising),
+            (Kind::Continuation, Err(End::BetweenFrames)) => return Err(End::HeapFrames),
+            (_, caller) => caller?,
+        };
+        walk.return_to(caller)?;
+        walk.interrupted = matches!(blob.kind, Kind::Safepoint);
+        Ok(())
+    }
+
+    fn caller_of_stub(&mut self, blob: &Blob, walk: &Walk<'_>, space: &Space) -> Result<Registers, End> {
+        let target = walk.target;
+        let is_caller = |jvm: &mut Self, caller: &Registers| match blob.kind {
+            Kind::Safepoint => {
+                jvm.code.blob(caller.pc(), target).is_some_and(|blob| matches!(blob.kind, Kind::Method(_)))
+            }
+            _ if jvm.contains(caller.pc()) => {
+                jvm.is_java_return(caller.pc(), target) || follows_call(caller.pc(), target)
+            }
+            Kind::Stub => space.is_return_address(caller.pc(), target),
+            _ => false,
+        };
+        let by_size = (blob.frame_size > 0).then(|| walk.caller_at(walk.registers.sp().wrapping_add(blob.frame_size)));
+        let certain = match blob.kind {
+            Kind::Dispatch => Some(walk.caller_of_frameless()),
+            _ => by_size.filter(|_| !walk.interrupted),
+        };
+        if let Some(caller) = certain.transpose()?.filter(|caller| is_caller(self, caller)) {
+            return Ok(caller);
+        }
+        let mut has_run_out = false;
+        let simulated = explore(blob.code(target), walk.machine(), SIMULATION_BUDGET, |machine, point| {
+            has_run_out |= machine.has_run_out;
+            let caller = match point {
+                Point::Call(_) => return Verdict::GoOn,
+                Point::Return(pc) => pc.map(|pc| machine.registers_at(pc)),
+                Point::Jump(Some(pc)) if self.is_java_return(pc, target) => Some(machine.registers_at(pc)),
+                Point::Jump(_) => machine.caller(),
+            };
+            caller.filter(|caller| is_caller(self, caller)).into()
+        });
+        if let Some(mut caller) = simulated {
+            // An adapter that enters the interpreter has made room for arguments below its compiled caller.
+            let is_compiled =
+                self.code.blob(caller.pc(), target).is_some_and(|blob| matches!(blob.kind, Kind::Method(_)));
+            if matches!(blob.kind, Kind::Adapter) && is_compiled {
+                let room = caller.sp()..caller.sp().saturating_add(MOST_ARGUMENT_BYTES);
+                caller
+                    .get(interpreter::SENDER_SP)
+                    .filter(|sp| room.contains(sp))
+                    .into_iter()
+                    .for_each(|sp| caller.set_sp(sp));
+            }
+            return Ok(caller);
+        }
+        let frameless = walk.interrupted.then(|| walk.caller_of_frameless());
+        let mut guesses = by_size.into_iter().chain(frameless).flatten();
+        let by_pointer = walk.caller_by_frame_pointer().ok().filter(|_| !walk.interrupted);
+        let caller =
+            guesses.find(|caller| is_caller(self, caller)).or(by_pointer.filter(|caller| is_caller(self, caller)));
+        caller.ok_or(if has_run_out { End::CopyExhausted } else { End::BetweenFrames })
+    }
+
+    /// Steps out of the stub through which native code calls Java.
+    pub(super) fn step_entry(&mut self, walk: &mut Walk<'_>) -> Result<Stepped, End> {
+        let fp = walk.registers.fp().ok_or(End::BadFrame)?;
+        let wrapper = walk.word(fp.wrapping_add_signed(self.entry.wrapper_slot * 8))?;
+        if wrapper <= fp {
+            return Err(End::BadFrame);
+        }
+        let anchor = self
+            .anchor
+            .registers(|offset| walk.word(wrapper.wrapping_add(self.entry.anchor + offset)), |at| walk.word(at))?;
+        if anchor.is_some_and(|anchor| anchor.sp() <= wrapper) {
+            return Err(End::BadFrame);
+        }
+        walk.return_to(walk.caller_by_frame_pointer()?)?;
+        Ok(Stepped::OutOfJava(anchor))
+    }
+}
+
+/// A method has at most 255 words of arguments.
+const MOST_ARGUMENT_BYTES: u64 = 8 * 258;

@@ -1,0 +1,10 @@
+//! Frames of executables and shared libraries.
+
+mod cfi;
+mod demangle;
+mod module;
+mod space;
+mod symbols;
+
+pub use module::{Module, Modules};
+pub(crate) use space::{Loaded, Role, Space, follows_call};

@@ -1,0 +1,206 @@
+//! One executable or shared library, in the terms of its file.
+
+use std::cell::{OnceCell, RefCell};
+use std::io::Cursor;
+use std::rc::{Rc, Weak};
+
+use hashbrown::HashMap;
+use object::elf::{PF_X, PT_GNU_EH_FRAME, PT_LOAD, ProgramHeader64};
+use object::read::elf::ElfFile64;
+use object::{CompressionFormat, LittleEndian as Le, Object, ObjectSection, ObjectSymbol};
+
+use super::cfi::{Rule, Section, Table};
+use super::demangle::demangle;
+use super::symbols::SymbolTable;
+use crate::arch::Code;
+use crate::{Bytes, Region, Target};
+
+pub(super) type Elf<'a> = ElfFile64<'a, Le>;
+
+/// The most that the compressed symbols of `.gnu_debugdata` may unpack to.
+const MOST_MINI_DEBUG_INFO: usize = 64 << 20;
+const MOST_VDSO: u64 = 1 << 20;
+
+/// The modules that have been opened, shared between processes that map the same file.
+#[derive(Clone, Default)]
+pub struct Modules(Rc<RefCell<HashMap<FileKey, Weak<Module>>>>);
+
+/// A file's device and inode, and its path.
+type FileKey = ((u64, u64), String);
+
+impl Modules {
+    /// The module that is mapped at `region`, if it is an ELF file that can be read.
+    pub fn open(&self, region: &Region, target: &dyn Target) -> Option<Rc<Module>> {
+        if region.path == "[vdso]" {
+            let image = target.bytes(region.start, (region.end - region.start).min(MOST_VDSO) as usize).ok()?;
+            return Module::new(&region.path, Rc::new(image)).map(Rc::new);
+        }
+        let key = (region.file_id, region.path.clone());
+        let mut modules = self.0.borrow_mut();
+        modules.get(&key).and_then(Weak::upgrade).or_else(|| {
+            let module = Rc::new(Module::new(&region.path, target.mapped_file(region)?)?);
+            modules.retain(|_, module| module.strong_count() > 0);
+            modules.insert(key, Rc::downgrade(&module));
+            Some(module)
+        })
+    }
+}
+
+/// An ELF file. Its addresses are those before loading.
+pub struct Module {
+    path: String,
+    file: Bytes,
+    segments: Vec<ProgramHeader64<Le>>,
+    /// Files that hold what has been stripped from this one.
+    debug_files: OnceCell<Vec<Bytes>>,
+    tables: OnceCell<Vec<Table>>,
+    symbols: OnceCell<Vec<SymbolTable>>,
+}
+
+impl Module {
+    fn new(path: &str, file: Bytes) -> Option<Self> {
+        let segments = Elf::parse((*file).as_ref()).ok()?.elf_program_headers().to_vec();
+        let (debug_files, tables, symbols) = Default::default();
+        Some(Self { path: path.to_owned(), file, segments, debug_files, tables, symbols })
+    }
+
+    /// The whole file.
+    pub fn file(&self) -> &Bytes {
+        &self.file
+    }
+
+    fn loaded(&self) -> impl Iterator<Item = &ProgramHeader64<Le>> {
+        self.segments.iter().filter(|segment| segment.p_type.get(Le) == PT_LOAD)
+    }
+
+    /// What loading added to the file's addresses, given one of its executable regions.
+    pub fn bias(&self, region: &Region) -> Option<u64> {
+        let mapped_end = region.file_offset.saturating_add(region.end - region.start);
+        let segment = self.loaded().filter(|segment| segment.p_flags.get(Le) & PF_X != 0).find(|segment| {
+            let offset = segment.p_offset.get(Le);
+            offset < mapped_end && region.file_offset < offset.saturating_add(segment.p_filesz.get(Le))
+        })?;
+        let file_start = region.start.wrapping_sub(region.file_offset);
+        Some(file_start.wrapping_add(segment.p_offset.get(Le)).wrapping_sub(segment.p_vaddr.get(Le)))
+    }
+
+    /// The segment that holds `address`.
+    fn segment(&self, address: u64) -> Option<Section> {
+        let holds =
+            |segment: &&ProgramHeader64<Le>| address.wrapping_sub(segment.p_vaddr.get(Le)) < segment.p_filesz.get(Le);
+        self.loaded().find(holds).and_then(section_of)
+    }
+
+    /// The code of the segment that holds `address`, as it is after loading with `bias`.
+    pub(crate) fn code(&self, address: u64, bias: u64) -> Option<Code<'_>> {
+        let segment = self.segment(address)?;
+        Some(Code { base: segment.address.wrapping_add(bias), bytes: (*self.file).as_ref().get(segment.bytes)? })
+    }
+
+    /// The address of a symbol that the file exports.
+    pub fn exported(&self, name: &str) -> Option<u64> {
+        let elf = Elf::parse((*self.file).as_ref()).ok()?;
+        address_of(elf.dynamic_symbols(), name)
+    }
+
+    /// The address of a symbol that only an unstripped file or its debugging files have.
+    pub(crate) fn private(&self, name: &str, target: &dyn Target) -> Option<u64> {
+        self.files(target).find_map(|file| address_of(Elf::parse((**file).as_ref()).ok()?.symbols(), name))
+    }
+
+    /// The readable name of the function that holds `address`.
+    pub fn function_name(&self, address: u64, target: &dyn Target) -> Option<String> {
+        let tables = self.symbols.get_or_init(|| self.files(target).cloned().filter_map(SymbolTable::new).collect());
+        tables.iter().find_map(|table| table.find(address)).map(demangle)
+    }
+
+    pub(super) fn rule(&self, address: u64, target: &dyn Target) -> Option<Rule> {
+        let tables = self.tables.get_or_init(|| {
+            let debug_frames = self.files(target).filter_map(|file| named_table(file, ".debug_frame"));
+            self.indexed_table()
+                .or_else(|| named_table(&self.file, ".eh_frame"))
+                .into_iter()
+                .chain(debug_frames)
+                .collect()
+        });
+        tables.iter().find_map(|table| table.rule(address))
+    }
+
+    fn indexed_table(&self) -> Option<Table> {
+        let header = self.segments.iter().find(|segment| segment.p_type.get(Le) == PT_GNU_EH_FRAME)?;
+        Table::indexed(self.file.clone(), section_of(header)?, |address| {
+            let segment = self.segment(address)?;
+            Some(Section {
+                bytes: segment.bytes.start + (address - segment.address) as usize..segment.bytes.end,
+                address,
+            })
+        })
+    }
+
+    fn files(&self, target: &dyn Target) -> impl Iterator<Item = &Bytes> {
+        let debug_files = self.debug_files.get_or_init(|| {
+            let Ok(elf) = Elf::parse((*self.file).as_ref()) else { return Vec::new() };
+            self.separate_debug_file(&elf, target).into_iter().chain(mini_debug_info(&elf)).collect()
+        });
+        std::iter::once(&self.file).chain(debug_files)
+    }
+
+    /// The file in the places where gdb looks, if it belongs to this build.
+    fn separate_debug_file(&self, elf: &Elf<'_>, target: &dyn Target) -> Option<Bytes> {
+        let build_id = elf.build_id().ok().flatten().filter(|id| id.len() > 1);
+        let by_id = build_id.and_then(|id| {
+            let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+            target.debug_file(&format!("/usr/lib/debug/.build-id/{}/{}.debug", &hex[..2], &hex[2..]))
+        });
+        by_id.or_else(|| {
+            let (name, checksum) = elf.gnu_debuglink().ok()??;
+            let name = str::from_utf8(name).ok().filter(|name| !name.contains('/'))?;
+            let folder = self.path.rsplit_once('/')?.0;
+            let paths = [
+                format!("{folder}/{name}"),
+                format!("{folder}/.debug/{name}"),
+                format!("/usr/lib/debug{folder}/{name}"),
+            ];
+            paths.iter().filter_map(|path| target.debug_file(path)).find(|file| {
+                let bytes = (**file).as_ref();
+                match build_id {
+                    Some(id) => Elf::parse(bytes).is_ok_and(|other| other.build_id() == Ok(Some(id))),
+                    None => crc32fast::hash(bytes) == checksum,
+                }
+            })
+        })
+    }
+}
+
+fn address_of<'a>(mut symbols: impl Iterator<Item = impl ObjectSymbol<'a>>, name: &str) -> Option<u64> {
+    symbols
+        .find(|symbol| symbol.name_bytes() == Ok(name.as_bytes()) && !symbol.is_undefined())
+        .map(|symbol| symbol.address())
+}
+
+fn section_of(segment: &ProgramHeader64<Le>) -> Option<Section> {
+    section(segment.p_offset.get(Le), segment.p_filesz.get(Le), segment.p_vaddr.get(Le))
+}
+
+fn section(offset: u64, size: u64, address: u64) -> Option<Section> {
+    Some(Section { bytes: usize::try_from(offset).ok()?..usize::try_from(offset.checked_add(size)?).ok()?, address })
+}
+
+fn named_table(file: &Bytes, name: &str) -> Option<Table> {
+    let elf = Elf::parse((**file).as_ref()).ok()?;
+    let found = elf.section_by_name(name)?;
+    let range = found.compressed_file_range().ok().filter(|range| range.format == CompressionFormat::None)?;
+    Some(Table::plain(
+        file.clone(),
+        section(range.offset, range.compressed_size, found.address())?,
+        name == ".eh_frame",
+    ))
+}
+
+/// The symbols that Fedora and its relatives keep, compressed, inside stripped files.
+fn mini_debug_info(elf: &Elf<'_>) -> Option<Bytes> {
+    let mut packed = elf.section_by_name(".gnu_debugdata")?.data().ok()?;
+    let mut unpacked = Cursor::new(vec![0; MOST_MINI_DEBUG_INFO].into_boxed_slice());
+    lzma_rs::xz_decompress(&mut packed, &mut unpacked).ok()?;
+    Some(Rc::new(unpacked.get_ref()[..unpacked.position() as usize].to_vec()))
+}

@@ -1,0 +1,219 @@
+//! The modules of one process, and steps through their frames.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use hashbrown::HashMap;
+use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
+
+use super::cfi::Rule;
+use super::module::{Module, Modules};
+use crate::arch::{CALL_WINDOW, Point, Registers, Verdict, ends_in_call, explore};
+use crate::walk::{End, Walk};
+use crate::{Region, Target};
+
+/// Enough instructions to get from anywhere in a large function to a return.
+const SIMULATION_BUDGET: usize = 4000;
+/// The cache of sites is emptied at this size.
+const MOST_SITES: usize = 100_000;
+
+/// What a library is to a Java program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The JVM.
+    Vm,
+    /// The C library or the launcher, which start every thread.
+    Starter,
+    Other,
+}
+
+/// A module at its place in a process.
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub module: Rc<Module>,
+    /// What loading added to the file's addresses.
+    pub bias: u64,
+}
+
+#[derive(Clone)]
+struct Mapped {
+    region: Region,
+    loaded: OnceCell<Option<Loaded>>,
+}
+
+impl Mapped {
+    fn name(&self) -> &str {
+        self.region.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn role(&self) -> Role {
+        match self.name() {
+            "libjvm.so" => Role::Vm,
+            name if ["libc.so", "libc-", "libpthread", "libjli.", "ld-musl"]
+                .iter()
+                .any(|stem| name.starts_with(stem)) =>
+            {
+                Role::Starter
+            }
+            _ => Role::Other,
+        }
+    }
+
+    fn load(&self, modules: &Modules, target: &dyn Target) -> Option<&Loaded> {
+        let load = || {
+            let module = modules.open(&self.region, target)?;
+            Some(Loaded { bias: module.bias(&self.region)?, module })
+        };
+        self.loaded.get_or_init(load).as_ref()
+    }
+}
+
+/// What is known of one instruction.
+struct Site {
+    frame: FrameId,
+    role: Role,
+    rule: Option<Rule>,
+}
+
+/// The files that a process has mapped as code.
+pub(crate) struct Space {
+    modules: Modules,
+    /// By first address; none overlap.
+    mapped: BTreeMap<u64, Mapped>,
+    sites: HashMap<u64, Site>,
+}
+
+impl Space {
+    pub fn new(modules: Modules) -> Self {
+        Self { modules, mapped: BTreeMap::new(), sites: HashMap::new() }
+    }
+
+    /// The same mappings, for a child process.
+    pub fn fork(&self) -> Self {
+        Self { mapped: self.mapped.clone(), ..Self::new(self.modules.clone()) }
+    }
+
+    /// Records that `region` has replaced whatever was at its addresses.
+    pub fn map(&mut self, region: Region) {
+        // Changing the protection of part of a mapping reports that part again.
+        let is_known = self.at(region.start).is_some_and(|Mapped { region: known, .. }| {
+            known.file_id == region.file_id
+                && known.end >= region.end
+                && known.start.wrapping_sub(known.file_offset) == region.start.wrapping_sub(region.file_offset)
+        });
+        if is_known || region.start >= region.end {
+            return;
+        }
+        while let Some(old) =
+            self.mapped.range(..region.end).next_back().map(|(_, old)| old.region.start..old.region.end)
+        {
+            if old.end <= region.start {
+                break;
+            }
+            self.mapped.remove(&old.start);
+            self.sites.retain(|address, _| !old.contains(address));
+        }
+        if region.file_id.1 != 0 || region.path == "[vdso]" {
+            self.mapped.insert(region.start, Mapped { region, loaded: OnceCell::new() });
+        }
+    }
+
+    fn at(&self, address: u64) -> Option<&Mapped> {
+        self.mapped.range(..=address).next_back().map(|(_, mapped)| mapped).filter(|mapped| address < mapped.region.end)
+    }
+
+    /// Whether a file is mapped at `address`.
+    pub fn contains(&self, address: u64) -> bool {
+        self.sites.contains_key(&address) || self.at(address).is_some()
+    }
+
+    /// Each mapped library that is a JVM, with its path, and its module if the file can be read.
+    pub fn jvms(&self, target: &dyn Target) -> impl Iterator<Item = (&str, Option<&Loaded>)> {
+        let jvms = self.mapped.values().filter(|mapped| mapped.role() == Role::Vm);
+        jvms.map(|mapped| (mapped.region.path.as_str(), mapped.load(&self.modules, target)))
+    }
+
+    /// Whether `address` is in a module, just after a call.
+    pub fn is_return_address(&self, address: u64, target: &dyn Target) -> bool {
+        self.at(address).is_some() && follows_call(address, target)
+    }
+
+    /// The frame of the instruction at `address`.
+    pub fn frame(&mut self, address: u64, target: &dyn Target, symbols: &mut Symbols) -> Option<FrameId> {
+        self.site(address, target, symbols).map(|site| site.frame)
+    }
+
+    fn site(&mut self, address: u64, target: &dyn Target, symbols: &mut Symbols) -> Option<&Site> {
+        if !self.sites.contains_key(&address) {
+            let site = self.describe(address, target, symbols)?;
+            if self.sites.len() >= MOST_SITES {
+                self.sites.clear();
+            }
+            self.sites.insert(address, site);
+        }
+        self.sites.get(&address)
+    }
+
+    fn describe(&self, address: u64, target: &dyn Target, symbols: &mut Symbols) -> Option<Site> {
+        let mapped = self.at(address)?;
+        let in_file =
+            mapped.load(&self.modules, target).map(|loaded| (&loaded.module, address.wrapping_sub(loaded.bias)));
+        let rule = in_file.and_then(|(module, address)| module.rule(address, target));
+        let library = mapped.name().trim_matches(['[', ']']);
+        let name = in_file.and_then(|(module, address)| module.function_name(address, target)).unwrap_or_else(|| {
+            rule.as_ref().map_or_else(|| format!("[{library}]"), |rule| format!("{library}+{:#x}", rule.function))
+        });
+        let (name, module) = (symbols.strings.intern(&name), Some(symbols.strings.intern(mapped.name())));
+        let function = symbols.functions.intern(Function { name, descriptor: None, module });
+        let role = mapped.role();
+        let kind = if role == Role::Vm { FrameKind::Vm } else { FrameKind::Native };
+        Some(Site { frame: symbols.frames.intern(Frame { function, line: None, kind }), role, rule })
+    }
+
+    /// Adds the current frame and moves to its caller. `is_generated` says whether an address is in code that a runtime
+    /// has generated.
+    pub fn step(&mut self, walk: &mut Walk<'_>, is_generated: &dyn Fn(u64) -> bool) -> (Role, Result<(), End>) {
+        // A return address may be the first byte of the next function.
+        let address = walk.registers.pc().wrapping_sub(u64::from(!walk.interrupted));
+        let Some(site) = self.site(address, walk.target, walk.symbols) else {
+            if !walk.interrupted && !follows_call(walk.registers.pc(), walk.target) {
+                return (Role::Other, Err(End::BadFrame));
+            }
+            walk.push_named("[unknown]", FrameKind::Unknown);
+            return (Role::Other, self.step_without_table(walk, is_generated));
+        };
+        walk.frames.push(site.frame);
+        let role = site.role;
+        match site.rule.as_ref().map(|rule| rule.step(walk)) {
+            None | Some(Err(End::NoUnwindInfo)) => (role, self.step_without_table(walk, is_generated)),
+            Some(result) => (role, result),
+        }
+    }
+
+    /// Finds the caller from the instructions, or failing that from the frame pointer.
+    fn step_without_table(&self, walk: &mut Walk<'_>, is_generated: &dyn Fn(u64) -> bool) -> Result<(), End> {
+        let pc = walk.registers.pc();
+        let is_caller = |caller: &Registers| {
+            (self.at(caller.pc()).is_some() || is_generated(caller.pc())) && follows_call(caller.pc(), walk.target)
+        };
+        let loaded = self.at(pc).and_then(|mapped| mapped.load(&self.modules, walk.target));
+        let code = loaded.and_then(|loaded| loaded.module.code(pc.wrapping_sub(loaded.bias), loaded.bias));
+        let simulated = code.and_then(|code| {
+            explore(code, walk.machine(), SIMULATION_BUDGET, |machine, point| match point {
+                Point::Return(Some(pc)) => Some(machine.registers_at(pc)).filter(is_caller).into(),
+                // A tail call through the procedure linkage table.
+                Point::Jump(_) => machine.caller().filter(is_caller).into(),
+                _ => Verdict::GoOn,
+            })
+        });
+        let caller = simulated.or_else(|| walk.caller_by_frame_pointer().ok().filter(is_caller));
+        walk.return_to(caller.ok_or(End::NoUnwindInfo)?)
+    }
+}
+
+/// Whether the instruction before `address` is a call.
+pub(crate) fn follows_call(address: u64, target: &dyn Target) -> bool {
+    let mut before = [0; CALL_WINDOW];
+    target.read(address.wrapping_sub(CALL_WINDOW as u64), &mut before).is_ok() && ends_in_call(&before)
+}

@@ -1,0 +1,187 @@
+//! Walks the stacks of one process, handing each frame to the unwinder that knows its code.
+
+use std::ops::Range;
+
+use jlume_model::{FrameId, FrameKind, Symbols};
+
+use crate::arch::Registers;
+use crate::hotspot::{self, Freshness, HotSpot, Stepped};
+use crate::native::{Modules, Role, Space};
+use crate::walk::{End, Snapshot, Walk};
+use crate::{Region, Target};
+
+/// More frames than fit on any stack that can be copied.
+const MOST_FRAMES: usize = 1 << 20;
+
+/// The unwinder of one process.
+pub struct Unwinder {
+    space: Space,
+    jvm: Jvm,
+}
+
+enum Jvm {
+    /// None is loaded, or it has not generated its code yet.
+    NotYet,
+    Ready(Box<HotSpot>),
+    Unsupported(hotspot::Error),
+}
+
+/// The results of [`Unwinder::walk`], in the order of its snapshots.
+#[derive(Default)]
+pub struct Walks {
+    frames: Vec<FrameId>,
+    walks: Vec<(Range<usize>, End)>,
+}
+
+impl Walks {
+    /// Each stack's frames, innermost first, and why they end.
+    pub fn iter(&self) -> impl Iterator<Item = (&[FrameId], End)> {
+        self.walks.iter().map(|(range, end)| (&self.frames[range.clone()], *end))
+    }
+
+    fn push(&mut self, frames: impl IntoIterator<Item = FrameId>, end: End) {
+        let start = self.frames.len();
+        self.frames.extend(frames);
+        self.walks.push((start..self.frames.len(), end));
+    }
+}
+
+impl Unwinder {
+    /// An unwinder for a process that has nothing mapped yet.
+    pub fn new(modules: Modules) -> Self {
+        Self { space: Space::new(modules), jvm: Jvm::NotYet }
+    }
+
+    /// An unwinder for a process that this one has forked.
+    pub fn fork(&self) -> Self {
+        Self { space: self.space.fork(), jvm: Jvm::NotYet }
+    }
+
+    /// Records that the process has mapped code.
+    pub fn map(&mut self, region: Region) {
+        self.space.map(region);
+    }
+
+    /// The process's JVM, once it has one that has started.
+    pub fn hotspot(&mut self, target: &dyn Target) -> Result<Option<&mut HotSpot>, hotspot::Error> {
+        if matches!(self.jvm, Jvm::NotYet) {
+            // A launcher may map a library of this name that only forwards to the real one.
+            let mut found = Ok(None);
+            for (path, loaded) in self.space.jvms(target) {
+                if !matches!(found, Ok(Some(_))) {
+                    found = loaded
+                        .ok_or_else(|| hotspot::Error::Unreadable(path.to_owned()))
+                        .and_then(|jvm| HotSpot::open(jvm, path, target));
+                }
+            }
+            self.jvm =
+                found.map_or_else(Jvm::Unsupported, |jvm| jvm.map_or(Jvm::NotYet, |jvm| Jvm::Ready(Box::new(jvm))));
+        }
+        match &mut self.jvm {
+            Jvm::NotYet => Ok(None),
+            Jvm::Ready(jvm) => Ok(Some(jvm)),
+            Jvm::Unsupported(error) => Err(error.clone()),
+        }
+    }
+
+    /// The frame of a native instruction, for sources that have addresses and no stack bytes.
+    pub fn native_frame(&mut self, address: u64, target: &dyn Target, symbols: &mut Symbols) -> Option<FrameId> {
+        self.space.frame(address, target, symbols)
+    }
+
+    /// Walks stacks. Call it soon after they were copied, and always with the same `symbols`.
+    ///
+    /// What is cached of the JVM's code and classes may have been freed and reused. So the stacks are walked with the
+    /// cache, everything that they used is checked in one read, and only on a mismatch are they walked again.
+    pub fn walk(&mut self, snapshots: &[Snapshot<'_>], target: &dyn Target, symbols: &mut Symbols) -> Walks {
+        let cached = self.walk_each(snapshots, target, symbols);
+        let Jvm::Ready(jvm) = &mut self.jvm else { return cached };
+        let Freshness::Stale { was_in_use } = jvm.confirm(target) else { return cached };
+        let fresh = self.walk_each(snapshots, target, symbols);
+        let mut walks = Walks::default();
+        for ((old, old_end), (new, new_end)) in cached.iter().zip(fresh.iter()) {
+            let same_function = |(a, b): &(&FrameId, &FrameId)| symbols[**a].function == symbols[**b].function;
+            let shared = old.iter().rev().zip(new.iter().rev()).take_while(same_function).count();
+            if old_end == End::Root && new_end != End::Root {
+                // The sample is older than the change.
+                walks.push(old.iter().copied(), old_end);
+            } else if was_in_use && old_end == End::Root && shared < new.len() {
+                // The old and the new code both fit, and either could have been running.
+                let marker = symbols.frame("[code replaced]", FrameKind::Marker);
+                walks.push(std::iter::once(marker).chain(new[new.len() - shared..].iter().copied()), new_end);
+            } else {
+                walks.push(new.iter().copied(), new_end);
+            }
+        }
+        walks
+    }
+
+    fn walk_each(&mut self, snapshots: &[Snapshot<'_>], target: &dyn Target, symbols: &mut Symbols) -> Walks {
+        let mut walks = Walks::default();
+        let mut may_look_for_jvm = true;
+        for &Snapshot { registers, interrupted, stack } in snapshots {
+            let start = walks.frames.len();
+            let mut walk = Walk { target, symbols, stack, frames: &mut walks.frames, registers, interrupted };
+            let mut steps = 0..MOST_FRAMES;
+            let end = steps.find_map(|_| self.step(&mut walk, &mut may_look_for_jvm).err()).unwrap_or(End::BadFrame);
+            walks.walks.push((start..walks.frames.len(), end));
+        }
+        walks
+    }
+
+    fn step(&mut self, walk: &mut Walk<'_>, may_look_for_jvm: &mut bool) -> Result<(), End> {
+        let pc = walk.registers.pc();
+        // Code that is in no file is the first sign that a JVM has started.
+        if matches!(self.jvm, Jvm::NotYet) && !self.space.contains(pc) && std::mem::take(may_look_for_jvm) {
+            let _ = self.hotspot(walk.target);
+        }
+        match &mut self.jvm {
+            Jvm::Ready(jvm) if jvm.contains(pc) => match jvm.step(walk, &self.space)? {
+                Stepped::ToCaller => Ok(()),
+                Stepped::OutOfJava(earlier) => self.cross_native_frames(walk, earlier),
+            },
+            _ => self.step_native(walk).1,
+        }
+    }
+
+    fn is_generated(jvm: &Jvm, address: u64) -> bool {
+        matches!(jvm, Jvm::Ready(jvm) if jvm.contains(address))
+    }
+
+    fn step_native(&mut self, walk: &mut Walk<'_>) -> (Role, Result<(), End>) {
+        self.space.step(walk, &|address| Self::is_generated(&self.jvm, address))
+    }
+
+    /// Walks the native code that called into Java, up to the `earlier` Java frame or the thread's root.
+    fn cross_native_frames(&mut self, walk: &mut Walk<'_>, earlier: Option<Registers>) -> Result<(), End> {
+        let java_frames = walk.frames.len();
+        let mut is_plumbing = true;
+        let end = loop {
+            if Self::is_generated(&self.jvm, walk.registers.pc()) || walk.frames.len() - java_frames > MOST_FRAMES {
+                break None;
+            }
+            let (role, stepped) = self.step_native(walk);
+            is_plumbing &= role != Role::Other;
+            if let Err(end) = stepped {
+                break Some(end);
+            }
+        };
+        match (earlier, end) {
+            (Some(_), None) => Ok(()),
+            (Some(earlier), Some(_)) => {
+                walk.push_named("[native frames]", FrameKind::Marker);
+                (walk.registers, walk.interrupted) = (earlier, false);
+                Ok(())
+            }
+            // Foreign functions that call back leave no anchor.
+            (None, None) => Ok(()),
+            (None, Some(end)) => {
+                // How the JVM starts a thread is the same in every stack, unlike a program that embeds a JVM.
+                if is_plumbing || end != End::Root {
+                    walk.frames.truncate(java_frames);
+                }
+                Err(End::Root)
+            }
+        }
+    }
+}
