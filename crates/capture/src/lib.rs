@@ -1,4 +1,23 @@
 //! Samples live processes into a profile.
+//!
+//! A [`Capture`] is the one loop behind every live command. Its sources take samples, and hand them to a recorder that
+//! owns the profile and an unwinder for each process.
 
+mod capture;
 pub mod discovery;
+mod error;
+mod kernel;
+mod launch;
+mod live;
 mod native_image;
+mod options;
+mod perf;
+mod recorder;
+mod source;
+mod thread_names;
+mod tracked;
+
+pub use capture::{Capture, State};
+pub use error::Error;
+pub use live::Live;
+pub use options::{Options, Rate, Sampler};

@@ -4,6 +4,8 @@ mod commands;
 mod destination;
 mod duration;
 mod input;
+mod interrupt;
+mod launch;
 mod output;
 mod selection;
 mod summary;

@@ -23,6 +23,11 @@ pub fn own_uid() -> u32 {
     Uid::effective().as_raw()
 }
 
+/// Whether jlume gets the signals that its terminal's keys send.
+pub fn is_in_foreground() -> bool {
+    crate::Process::open(std::process::id()).and_then(|own| own.stat()).is_ok_and(|stat| stat.tpgid == stat.pgrp)
+}
+
 /// The value of a numeric sysctl such as `kernel/perf_event_paranoid`, if the kernel has it.
 pub fn sysctl(name: &str) -> Option<i64> {
     fs::read_to_string(format!("/proc/sys/{name}")).ok()?.trim().parse().ok()

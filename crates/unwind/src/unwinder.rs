@@ -84,6 +84,11 @@ impl Unwinder {
         }
     }
 
+    /// A number that grows while the runtime is seen to compile or free code, which is when stacks must be walked soon.
+    pub fn code_changes(&self) -> u64 {
+        if let Jvm::Ready(jvm) = &self.jvm { jvm.code_changes() } else { 0 }
+    }
+
     /// The frame of a native instruction, for sources that have addresses and no stack bytes.
     pub fn native_frame(&mut self, address: u64, target: &dyn Target, symbols: &mut Symbols) -> Option<FrameId> {
         self.space.frame(address, target, symbols)

@@ -2,12 +2,15 @@
 
 mod convert;
 mod jfr;
+mod record;
 mod report;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Sample a running process or a command into a flame graph or a recording
+    Record(record::Args),
     /// Turn profiles into a flame graph or another format, filtered and added up
     Convert(convert::Args),
     /// Print a profile's findings and hottest methods
@@ -19,6 +22,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Record(args) => record::run(args),
             Self::Convert(args) => convert::run(args),
             Self::Report(args) => report::run(args),
             Self::Jfr(args) => jfr::run(args),

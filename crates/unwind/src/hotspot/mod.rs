@@ -146,8 +146,16 @@ impl HotSpot {
         self.has_coarse_code
     }
 
-    /// A number that grows while the JVM is seen to compile or free code, which is when stacks must be walked soon.
-    pub fn code_changes(&self) -> u64 {
+    /// Its version, such as `21.0.5+11`.
+    pub fn version(&self) -> String {
+        let own = &self.structs.version;
+        // JDK 8 update 472 calls itself 25.472-b08.
+        own.strip_prefix("25.")
+            .filter(|_| self.release.0 == 8)
+            .map_or_else(|| own.clone(), |update| format!("8u{update}"))
+    }
+
+    pub(crate) fn code_changes(&self) -> u64 {
         self.changes + self.code.newest_compilation
     }
 

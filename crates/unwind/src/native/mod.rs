@@ -1,7 +1,6 @@
 //! Frames of executables and shared libraries.
 
 mod cfi;
-mod demangle;
 mod module;
 mod space;
 mod symbols;

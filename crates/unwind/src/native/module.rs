@@ -10,7 +10,6 @@ use object::read::elf::ElfFile64;
 use object::{CompressionFormat, LittleEndian as Le, Object, ObjectSection, ObjectSymbol};
 
 use super::cfi::{Rule, Section, Table};
-use super::demangle::demangle;
 use super::symbols::SymbolTable;
 use crate::arch::Code;
 use crate::{Bytes, Region, Target};
@@ -111,7 +110,10 @@ impl Module {
     /// The readable name of the function that holds `address`.
     pub fn function_name(&self, address: u64, target: &dyn Target) -> Option<String> {
         let tables = self.symbols.get_or_init(|| self.files(target).cloned().filter_map(SymbolTable::new).collect());
-        tables.iter().find_map(|table| table.find(address)).map(demangle)
+        tables
+            .iter()
+            .find_map(|table| table.find(address))
+            .map(|symbol| jlume_model::names::native_symbol(symbol).into())
     }
 
     pub(super) fn rule(&self, address: u64, target: &dyn Target) -> Option<Rule> {

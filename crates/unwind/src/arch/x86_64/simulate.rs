@@ -191,9 +191,9 @@ impl<'a> Machine<'a> {
             Mnemonic::Push => return self.push(self.operand(instruction, 0)),
             Mnemonic::Pushfq => return self.push(None),
             Mnemonic::Popfq => {
- self.pop();
- return;
-}
+                self.pop();
+                return;
+            }
             Mnemonic::Leave => {
                 self.registers.set(Register::SP, self.registers.fp());
                 let saved = self.pop();

@@ -1,0 +1,131 @@
+//! The capture loop.
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use jlume_linux::{Process, host};
+use jlume_model::Profile;
+
+use crate::perf::PerfSource;
+use crate::recorder::Recorder;
+use crate::source::Source;
+use crate::tracked::Tracked;
+use crate::{Error, Options, Rate, discovery, launch};
+
+/// Whether the target is still there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// It runs, or is stopped.
+    Running,
+    /// It has ended.
+    Ended,
+}
+
+/// A recording in progress. Sampling stops when it is finished or dropped.
+pub struct Capture {
+    sources: Vec<Box<dyn Source>>,
+    recorder: Recorder,
+    process: Process,
+    /// Readable once the process has ended, on kernels that have it.
+    exit_notice: Option<OwnedFd>,
+}
+
+impl Capture {
+    /// Starts sampling a running process.
+    pub fn attach(process: &Process, options: &Options) -> Result<Self, Error> {
+        check(options)?;
+        let mut recorder = Recorder::new();
+        let mut tracked = Tracked::attach(process, recorder.modules.clone())?;
+        if options.precise {
+            tracked.make_precise(process)?;
+        }
+        recorder.processes.insert(process.pid(), tracked);
+        recorder.profile.provenance.target = discovery::name(process);
+        let start = host::monotonic();
+        let perf = PerfSource::attach(process, options, &mut recorder)?;
+        Ok(Self::new(vec![Box::new(perf)], recorder, process.clone(), start))
+    }
+
+    /// Starts a program, and samples it and every process that it starts from their first instruction.
+    pub fn launch(program: &OsString, arguments: &[OsString], options: &Options) -> Result<(Self, Child), Error> {
+        check(options)?;
+        let mut recorder = Recorder::new();
+        let words: Vec<_> =
+            std::iter::once(program).chain(arguments).map(|word| word.to_string_lossy().into_owned()).collect();
+        recorder.profile.provenance.target = discovery::command_name(&words);
+        let mut command = launch::command(program, arguments);
+        let failed = |error| Error::Launch(words[0].clone(), error);
+        let start = host::monotonic();
+        let (perf, child) = PerfSource::launch(options, &mut recorder, || command.spawn().map_err(failed))?;
+        let process = Process::open(child.id()).map_err(failed)?;
+        Ok((Self::new(vec![Box::new(perf)], recorder, process, start), child))
+    }
+
+    fn new(sources: Vec<Box<dyn Source>>, mut recorder: Recorder, process: Process, start: Duration) -> Self {
+        let start = recorder.timestamp(start);
+        let provenance = &mut recorder.profile.provenance;
+        (provenance.pid, provenance.host, provenance.start) = (Some(process.pid()), host::name(), Some(start));
+        Self { sources, recorder, exit_notice: process.exit_notice().ok(), process }
+    }
+
+    /// The process that is sampled.
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
+    /// Waits until there are samples to collect, a signal arrives or `deadline` passes, and collects what is due.
+    pub fn advance(&mut self, deadline: Instant) -> Result<State, Error> {
+        let due = self.sources.iter().map(|source| source.due()).fold(deadline, Instant::min);
+        let watched: Vec<_> = self.sources.iter().map(|source| source.descriptors()).collect();
+        let counts: Vec<_> = watched.iter().map(Vec::len).collect();
+        let descriptors: Vec<_> =
+            watched.into_iter().flatten().chain(self.exit_notice.as_ref().map(AsFd::as_fd)).collect();
+        let mut readable = host::wait(&descriptors, due.saturating_duration_since(Instant::now())).into_iter();
+        let now = Instant::now();
+        for (source, count) in self.sources.iter_mut().zip(counts) {
+            if readable.by_ref().take(count).filter(|is_readable| *is_readable).count() > 0 || source.due() <= now {
+                source.collect(&mut self.recorder)?;
+            }
+        }
+        let has_ended = readable.next().unwrap_or_else(|| !self.process.is_alive());
+        Ok(if has_ended { State::Ended } else { State::Running })
+    }
+
+    /// What has been collected since the start, or since [`Self::clear_recorded`].
+    pub fn profile(&mut self) -> &Profile {
+        let pids: Vec<_> = self.recorder.processes.keys().copied().collect();
+        pids.into_iter().for_each(|pid| self.recorder.describe(pid));
+        self.recorder.profile.provenance.end = Some(self.recorder.timestamp(host::monotonic()));
+        &self.recorder.profile
+    }
+
+    /// Drops what [`Self::profile`] has just returned, so that a long recording has bounded memory.
+    pub fn clear_recorded(&mut self) {
+        self.recorder.clear_recorded();
+    }
+
+    /// Stops sampling. A source that fails to finish leaves a note, and costs nothing that was collected.
+    pub fn finish(mut self) -> Profile {
+        let end = self.profile().provenance.end;
+        for source in std::mem::take(&mut self.sources) {
+            if let Err(error) = source.finish(&mut self.recorder) {
+                self.recorder.profile.provenance.note(format!("The last samples are missing: {error}."));
+            }
+        }
+        self.profile();
+        self.recorder.profile.provenance.end = end;
+        self.recorder.profile
+    }
+}
+
+fn check(options: &Options) -> Result<(), Error> {
+    if let Some(unknown) = options.events.iter().find(|event| *event != "cpu") {
+        return Err(Error::UnknownEvent(unknown.clone()));
+    }
+    if options.rate.period() < Duration::from_secs(1) / Rate::MOST_HERTZ {
+        return Err(Error::TooFast);
+    }
+    Ok(())
+}

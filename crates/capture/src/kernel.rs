@@ -1,0 +1,92 @@
+//! Names for kernel addresses.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::thread::{self, JoinHandle};
+
+use hashbrown::HashMap;
+use jlume_model::{FrameId, FrameKind, Symbols};
+
+/// No kernel function is longer, so an address further past a symbol is in code that has none.
+const LONGEST_FUNCTION: u64 = 1 << 17;
+
+/// The functions in `/proc/kallsyms`.
+#[derive(Default)]
+struct Table {
+    /// Each address with the place of its name in `names`, by address.
+    functions: Vec<(u64, u32, u32)>,
+    names: String,
+}
+
+impl Table {
+    fn read() -> Self {
+        let mut table = Self::default();
+        let Ok(file) = File::open("/proc/kallsyms") else { return table };
+        let (mut reader, mut line) = (BufReader::with_capacity(1 << 16, file), String::new());
+        while reader.read_line(&mut line).is_ok_and(|len| len > 0) {
+            table.add(&line);
+            line.clear();
+        }
+        table.functions.sort_by_key(|function| function.0);
+        table
+    }
+
+    fn add(&mut self, line: &str) -> Option<()> {
+        let mut fields = line.split_ascii_whitespace();
+        let (address, kind, name) = (fields.next()?, fields.next()?, fields.next()?);
+        // Without privilege every address reads as zero. `__pfx_` marks the padding before a function.
+        if matches!(kind, "t" | "T" | "w" | "W") && !name.starts_with("__pfx_") {
+            let address = u64::from_str_radix(address, 16).ok().filter(|&address| address != 0)?;
+            self.functions.push((address, self.names.len() as u32, name.len() as u32));
+            self.names.push_str(name);
+        }
+        Some(())
+    }
+
+    fn find(&self, address: u64) -> Option<&str> {
+        let after = self.functions.partition_point(|function| function.0 <= address);
+        let (start, name, len) = self.functions[after.checked_sub(1)?];
+        (address - start < LONGEST_FUNCTION).then(|| &self.names[name as usize..][..len as usize])
+    }
+}
+
+/// The frames of kernel addresses.
+#[derive(Default)]
+pub(crate) struct KernelFrames {
+    reading: Option<JoinHandle<Table>>,
+    table: Option<Table>,
+    frames: HashMap<u64, FrameId>,
+}
+
+impl KernelFrames {
+    /// Starts reading the symbols, which takes the kernel long enough to overflow the rings.
+    pub fn prepare(&mut self) {
+        if self.reading.is_none() && self.table.is_none() {
+            self.reading = thread::Builder::new().spawn(Table::read).ok();
+        }
+    }
+
+    /// Adds the frames of a call chain, innermost first.
+    pub fn extend(&mut self, chain: impl Iterator<Item = u64>, frames: &mut Vec<FrameId>, symbols: &mut Symbols) {
+        let mut unnamed = None;
+        for (depth, address) in chain.enumerate() {
+            // A return address may be the first byte of the next function.
+            let frame = self.frame(address.wrapping_sub(u64::from(depth > 0)), symbols);
+            if frame.is_some() || unnamed.is_none() {
+                unnamed = frame.is_none().then(|| symbols.frame("[kernel]", FrameKind::Kernel));
+                frames.extend(frame.or(unnamed));
+            }
+        }
+    }
+
+    fn frame(&mut self, address: u64, symbols: &mut Symbols) -> Option<FrameId> {
+        if let Some(frame) = self.frames.get(&address) {
+            return Some(*frame);
+        }
+        let read = || self.reading.take().and_then(|thread| thread.join().ok()).unwrap_or_else(Table::read);
+        let name = jlume_model::names::native_symbol(self.table.get_or_insert_with(read).find(address)?);
+        let frame = symbols.frame(&name, FrameKind::Kernel);
+        self.frames.insert(address, frame);
+        Some(frame)
+    }
+}

@@ -1,0 +1,70 @@
+//! What to capture.
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::time::Duration;
+
+/// How often to sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rate {
+    /// This many times a second, on each thread.
+    Hertz(NonZeroU32),
+    /// Once in this many events, which for a clock are nanoseconds.
+    Count(NonZeroU64),
+}
+
+impl Rate {
+    /// The highest rate. Each sample stops its thread for tens of microseconds.
+    pub const MOST_HERTZ: u32 = 20_000;
+
+    /// The time between samples of a clock.
+    pub fn period(self) -> Duration {
+        match self {
+            Self::Hertz(hertz) => Duration::from_secs(1) / hertz.get(),
+            Self::Count(nanos) => Duration::from_nanos(nanos.get()),
+        }
+    }
+}
+
+impl Default for Rate {
+    /// 99 Hz, which does not keep step with timers that fire at round intervals.
+    fn default() -> Self {
+        Self::Hertz(NonZeroU32::new(99).expect("99 is not zero"))
+    }
+}
+
+/// What takes CPU samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sampler {
+    /// The kernel, through `perf_event_open`.
+    Perf,
+}
+
+impl std::str::FromStr for Sampler {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "perf" => Ok(Self::Perf),
+            _ => Err("the sampler is perf".to_owned()),
+        }
+    }
+}
+
+/// What to capture. The default is CPU time at 99 Hz, changing nothing in the target.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The events, by the names that `-e` takes.
+    pub events: Vec<String>,
+    /// How often to sample.
+    pub rate: Rate,
+    /// The sampler, or `None` for the best that works here.
+    pub sampler: Option<Sampler>,
+    /// Turn on DebugNonSafepoints in a running JVM. This writes one byte to it.
+    pub precise: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { events: vec!["cpu".to_owned()], rate: Rate::default(), sampler: None, precise: false }
+    }
+}

@@ -1,0 +1,174 @@
+//! Turns the records in the rings into samples, and follows the processes and threads that they tell of.
+
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use jlume_linux::Process;
+use jlume_linux::perf::{self, Batch, Body, Record, STACK_COPY};
+use jlume_model::{Event, Sample, ThreadId};
+use jlume_unwind::{End, Registers, Snapshot, StackCopy, Unwinder};
+
+use crate::live::region;
+use crate::recorder::Recorder;
+use crate::tracked::Tracked;
+
+/// The kernel shortens the copy by the size of the rest of the record.
+const FULL_COPY: usize = STACK_COPY as usize - 2048;
+
+/// What one drain found.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    pub samples: u64,
+    pub lost: u64,
+    pub threads_born: u64,
+    pub threads_ended: u64,
+}
+
+/// A sample that is still to be walked.
+struct Pending<'a> {
+    pid: u32,
+    tid: u32,
+    thread: ThreadId,
+    time: Duration,
+    sample: perf::Sample<'a>,
+}
+
+pub(super) struct Drain {
+    event: Event,
+    /// The only process to follow, if its children are not wanted.
+    only: Option<u32>,
+    /// For each thread, the event that samples it on each CPU. One that was born while events were being opened may
+    /// have a second, inherited one.
+    owners: HashMap<u32, Vec<(u32, u64)>>,
+    /// Processes whose first thread has ended.
+    ending: Vec<u32>,
+    dead: Vec<u32>,
+}
+
+impl Drain {
+    pub fn new(event: Event, only: Option<u32>) -> Self {
+        Self { event, only, owners: HashMap::new(), ending: Vec::new(), dead: Vec::new() }
+    }
+
+    /// Forgets which events sample which threads, when they have been replaced.
+    pub fn forget_events(&mut self) {
+        self.owners.clear();
+    }
+
+    /// Records the batch. `keep` says, by its event's id, whether a sample is wanted.
+    pub fn run(&mut self, batch: &Batch<'_>, recorder: &mut Recorder, mut keep: impl FnMut(u64) -> bool) -> Tally {
+        let mut tally = Tally::default();
+        let mut pending = Vec::new();
+        let mut ended = Vec::new();
+        for Record { pid, tid, time, body } in batch.records() {
+            match body {
+                Body::Lost(records) => tally.lost += records,
+                Body::Throttled => recorder.profile.provenance.note(
+                    "The kernel paused sampling at times, because the rate is above kernel.perf_event_max_sample_rate; lower -F.",
+                ),
+                _ if self.only.is_some_and(|only| only != pid) => {}
+                Body::Sample(sample) => {
+                    if self.is_owner(tid, &sample) && keep(sample.event_id) {
+                        let time = Duration::from_nanos(time);
+                        recorder.track(pid);
+                        let tracked = recorder.processes.get_mut(&pid).expect("it has just been added");
+                        let thread = tracked.thread(tid, time, &mut recorder.profile.symbols);
+                        pending.push(Pending { pid, tid, thread, time, sample });
+                        tally.samples += 1;
+                    }
+                }
+                Body::Mapped(mapping) => {
+                    // Anonymous code is the JIT's, and replaces nothing that a sample may need.
+                    if mapping.inode != 0 {
+                        self.walk(&mut pending, recorder);
+                    }
+                    recorder.track(pid).unwinder.map(region(mapping));
+                }
+                Body::Named(name, is_exec) => {
+                    if is_exec {
+                        self.walk(&mut pending, recorder);
+                        recorder.forget(pid);
+                        recorder.processes.insert(pid, Tracked::new(pid, Unwinder::new(recorder.modules.clone())));
+                    }
+                    recorder.track(pid).names.renamed(tid, name);
+                }
+                Body::Born(parent_pid, parent_tid) => {
+                    let parent = recorder.processes.get(&parent_pid);
+                    let name = parent.and_then(|parent| parent.names.short_name(parent_tid));
+                    if let Some(unwinder) = parent.filter(|_| parent_pid != pid).map(|parent| parent.unwinder.fork()) {
+                        self.walk(&mut pending, recorder);
+                        recorder.processes.insert(pid, Tracked::new(pid, unwinder));
+                    }
+                    recorder.track(pid).names.born(tid, name);
+                    tally.threads_born += 1;
+                }
+                Body::Ended => ended.push((pid, tid)),
+            }
+        }
+        self.walk(&mut pending, recorder);
+        tally.threads_ended = ended.len() as u64;
+        self.forget_ended(ended, recorder);
+        if tally.lost > 0 {
+            recorder.profile.provenance.lose("to a full ring buffer", tally.lost);
+            // Some of them may have told of new code.
+            recorder.processes.values_mut().for_each(|tracked| drop(tracked.target.map_code(&mut tracked.unwinder)));
+        }
+        tally
+    }
+
+    fn is_owner(&mut self, tid: u32, sample: &perf::Sample<'_>) -> bool {
+        let owners = self.owners.entry(tid).or_default();
+        let owner = owners.iter().find(|owner| owner.0 == sample.cpu).map(|owner| owner.1);
+        if owner.is_none() {
+            owners.push((sample.cpu, sample.event_id));
+        }
+        owner.is_none_or(|owner| owner == sample.event_id)
+    }
+
+    fn forget_ended(&mut self, threads: Vec<(u32, u32)>, recorder: &mut Recorder) {
+        // The last samples of a process may follow the batch in which it is found dead.
+        self.dead.drain(..).for_each(|pid| recorder.forget(pid));
+        for (pid, tid) in threads {
+            self.owners.remove(&tid);
+            recorder.thread_ended(pid, tid);
+            self.ending.extend((pid == tid).then_some(pid));
+        }
+        let is_dead = |pid: &mut u32| {
+            !recorder.processes.get(pid).and_then(|tracked| tracked.target.process()).is_some_and(Process::is_alive)
+        };
+        self.dead.extend(self.ending.extract_if(.., is_dead));
+    }
+
+    /// Walks the pending samples, a process at a time, and adds them to the profile.
+    fn walk(&self, pending: &mut Vec<Pending<'_>>, recorder: &mut Recorder) {
+        pending.sort_by_key(|pending| pending.pid);
+        let mut kernel_frames = Vec::new();
+        for samples in pending.chunk_by(|a, b| a.pid == b.pid) {
+            let Some(tracked) = recorder.processes.get_mut(&samples[0].pid) else { continue };
+            let snapshots: Vec<_> = samples.iter().map(|pending| snapshot(&pending.sample)).collect();
+            let walkable: Vec<_> = snapshots.iter().flatten().copied().collect();
+            let walks = tracked.unwinder.walk(&walkable, &tracked.target, &mut recorder.profile.symbols);
+            let mut walks = walks.iter();
+            for (Pending { tid, thread, time, sample, .. }, snapshot) in samples.iter().zip(snapshots) {
+                // A thread that is being born or torn down has no user-mode state, and its kernel stack is whole.
+                let (frames, end) = snapshot.and_then(|_| walks.next()).unwrap_or((&[], End::Root));
+                let reason = match end {
+                    End::CopyExhausted if sample.stack.len() >= FULL_COPY => Some("stack deeper than 64 KiB"),
+                    end => end.reason(),
+                };
+                kernel_frames.clear();
+                recorder.kernel.extend(sample.kernel_addresses(), &mut kernel_frames, &mut recorder.profile.symbols);
+                let stack = recorder.stack(*tid, reason, kernel_frames.iter().chain(frames).rev().copied());
+                let sample =
+                    Sample { thread: Some(*thread), time: Some(recorder.timestamp(*time)), ..Sample::new(stack, 1) };
+                recorder.profile.table_mut(&self.event).samples.push(sample);
+            }
+        }
+        pending.clear();
+    }
+}
+
+fn snapshot<'a>(sample: &perf::Sample<'a>) -> Option<Snapshot<'a>> {
+    let registers = Registers::from_perf(sample.registers())?;
+    Some(Snapshot { registers, interrupted: true, stack: StackCopy { base: registers.sp(), bytes: sample.stack } })
+}

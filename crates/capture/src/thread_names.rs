@@ -1,0 +1,118 @@
+//! The full names of one process's threads. The kernel keeps only 15 bytes, so they come from the Java heap.
+
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use jlume_model::{Symbols, Thread, ThreadId};
+use jlume_unwind::hotspot::{HotSpot, JavaThread};
+
+use crate::Live;
+
+/// How long a Java name is trusted. A thread that another renames tells the kernel nothing.
+const NAME_LIFETIME: Duration = Duration::from_millis(250);
+/// A thread that is not a Java thread may become one, so it is looked for again at growing intervals.
+const RETRIES: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_secs(10);
+
+#[derive(Default)]
+struct Known {
+    /// The kernel's name.
+    short_name: Option<String>,
+    inner_id: Option<u32>,
+    id: Option<ThreadId>,
+    has_java_name: bool,
+    /// The time on the monotonic clock up to which `id` is trusted.
+    until: Duration,
+    retry: Duration,
+}
+
+pub(crate) struct ThreadNames {
+    pid: u32,
+    known: HashMap<u32, Known>,
+    /// By the id inside the process's PID namespace.
+    java_threads: HashMap<u32, JavaThread>,
+    /// When `java_threads` was read.
+    listed_at: Duration,
+}
+
+impl ThreadNames {
+    pub fn new(pid: u32) -> Self {
+        Self { pid, known: HashMap::new(), java_threads: HashMap::new(), listed_at: Duration::ZERO }
+    }
+
+    /// The kernel's name for a thread, if it has reported one.
+    pub fn short_name(&self, tid: u32) -> Option<String> {
+        self.known.get(&tid)?.short_name.clone()
+    }
+
+    /// Records a new thread, which starts with its parent's name.
+    pub fn born(&mut self, tid: u32, short_name: Option<String>) {
+        self.known.insert(tid, Known { short_name, ..Known::default() });
+    }
+
+    pub fn renamed(&mut self, tid: u32, short_name: String) {
+        let known = self.known.entry(tid).or_default();
+        (known.short_name, known.until, known.retry) = (Some(short_name), Duration::ZERO, Duration::ZERO);
+    }
+
+    pub fn ended(&mut self, tid: u32) {
+        self.known.remove(&tid);
+    }
+
+    /// The thread as it was known at `time`, if that needs no new reading.
+    #[inline]
+    pub fn cached(&self, tid: u32, time: Duration) -> Option<ThreadId> {
+        self.known.get(&tid).filter(|known| time < known.until)?.id
+    }
+
+    /// The thread with its present name.
+    pub fn read(
+        &mut self,
+        tid: u32,
+        time: Duration,
+        jvm: Option<&mut HotSpot>,
+        target: &Live,
+        symbols: &mut Symbols,
+    ) -> ThreadId {
+        let identity = jvm.and_then(|jvm| {
+            let thread = self.java_thread(tid, time, jvm, target)?;
+            let object = jvm.threads.object(thread, &mut jvm.heap, target)?;
+            jvm.heap.thread_identity(&object, target)
+        });
+        let known = self.known.entry(tid).or_default();
+        known.retry = (known.retry * 2).clamp(RETRIES.start, RETRIES.end);
+        known.until = time + if identity.is_some() || known.has_java_name { NAME_LIFETIME } else { known.retry };
+        let (name, java_id) = match (identity, known.id) {
+            (Some((name, java_id)), _) => (Some(name), Some(java_id)),
+            // The thread has ended, or the collector is moving its name.
+            (None, Some(id)) if known.has_java_name => return id,
+            (None, _) => {
+                if known.short_name.is_none() {
+                    known.short_name = target.process().and_then(|process| process.thread_name(tid).ok());
+                }
+                (known.short_name.clone(), None)
+            }
+        };
+        known.has_java_name = java_id.is_some();
+        let name = name.map(|name| symbols.strings.intern(&name));
+        let thread = Thread { name, java_id, os_id: Some(tid), pid: Some(self.pid), ..Thread::default() };
+        *known.id.insert(symbols.threads.intern(thread))
+    }
+
+    /// The JVM's object for a thread that existed at `time`.
+    pub fn java_thread(&mut self, tid: u32, time: Duration, jvm: &HotSpot, target: &Live) -> Option<JavaThread> {
+        let known = self.known.entry(tid).or_default();
+        known.inner_id = known.inner_id.or_else(|| target.process()?.inner_thread_id(tid).ok());
+        let inner_id = known.inner_id?;
+        let listed = |threads: &HashMap<u32, JavaThread>| {
+            threads.get(&inner_id).copied().filter(|thread| jvm.threads.os_id(*thread, target) == Some(inner_id))
+        };
+        listed(&self.java_threads).or_else(|| {
+            if self.listed_at > time {
+                return None;
+            }
+            self.listed_at = jlume_linux::host::monotonic();
+            self.java_threads = jvm.threads.all(target).into_iter().collect();
+            listed(&self.java_threads)
+        })
+    }
+}

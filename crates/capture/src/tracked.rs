@@ -1,0 +1,64 @@
+//! One process that is being sampled.
+
+use std::io;
+use std::time::Duration;
+
+use jlume_linux::Process;
+use jlume_model::{Symbols, ThreadId};
+use jlume_unwind::{Modules, Unwinder};
+
+use crate::thread_names::ThreadNames;
+use crate::{Error, Live};
+
+/// The flag that makes the JIT record which method each instruction belongs to.
+pub(crate) const PRECISE_FLAG: &str = "DebugNonSafepoints";
+
+/// A process, with what has been learnt of its code and threads.
+pub(crate) struct Tracked {
+    pub target: Live,
+    pub unwinder: Unwinder,
+    pub names: ThreadNames,
+}
+
+impl Tracked {
+    /// A process whose mappings are still to be reported.
+    pub fn new(pid: u32, unwinder: Unwinder) -> Self {
+        Self { target: Live::of_pid(pid), unwinder, names: ThreadNames::new(pid) }
+    }
+
+    /// A running process, checked to be readable and, if it is a JVM, of a known layout.
+    pub fn attach(process: &Process, modules: Modules) -> Result<Self, Error> {
+        let target = Live::new(process.clone());
+        let mut unwinder = Unwinder::new(modules);
+        target.map_code(&mut unwinder).map_err(|error| Error::reading(process, error))?;
+        // Permission is checked before the address.
+        if let Some(error) =
+            process.read(0, &mut [0]).err().filter(|error| error.kind() == io::ErrorKind::PermissionDenied)
+        {
+            return Err(Error::reading(process, error));
+        }
+        unwinder.hotspot(&target)?;
+        Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()) })
+    }
+
+    /// The thread, under the name that it had at `time` on the monotonic clock.
+    #[inline]
+    pub fn thread(&mut self, tid: u32, time: Duration, symbols: &mut Symbols) -> ThreadId {
+        self.names.cached(tid, time).unwrap_or_else(|| {
+            let jvm = self.unwinder.hotspot(&self.target).ok().flatten();
+            self.names.read(tid, time, jvm, &self.target, symbols)
+        })
+    }
+
+    /// Turns on the JVM's flag for exact inlining. This is jlume's only write to a target's memory.
+    pub fn make_precise(&mut self, process: &Process) -> Result<(), Error> {
+        let jvm = self.unwinder.hotspot(&self.target)?.ok_or(Error::NoJvm(process.pid()))?;
+        // The address comes from the target, so the write must at least hit a boolean.
+        let is_off = |address: &u64| jlume_unwind::Memory::uint(&self.target, *address, 1) == Ok(0);
+        match jvm.flags.address(PRECISE_FLAG).filter(is_off) {
+            Some(address) => process.write(address, &[1]).map_err(|error| Error::Precise(process.pid(), error)),
+            None if jvm.flags.is_on(PRECISE_FLAG, &self.target) => Ok(()),
+            None => Err(Error::Precise(process.pid(), io::Error::other("the JVM has no such flag"))),
+        }
+    }
+}

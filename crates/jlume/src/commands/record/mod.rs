@@ -1,0 +1,128 @@
+//! `jlume record`.
+
+mod progress;
+mod store;
+
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jlume_capture::{Capture, Error, Options, Rate, Sampler, State, discovery};
+use jlume_linux::host;
+
+use self::progress::Progress;
+use self::store::Store;
+use crate::interrupt::Interrupt;
+use crate::output::OutputArgs;
+use crate::{Usage, duration, launch, say, summary};
+
+const SUMMARY_ROWS: usize = 10;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subject").required(true).args(["target", "command"]))]
+pub struct Args {
+    /// A process id, or part of the main class, jar or image name of one process
+    target: Option<String>,
+    /// Run this command, and sample it and every process that it starts
+    #[arg(last = true)]
+    command: Vec<OsString>,
+    /// Stop after this long [default: at Ctrl-C, or when the target ends]
+    #[arg(short, long, value_parser = duration::parse_positive)]
+    duration: Option<Duration>,
+    /// What to sample; may repeat
+    #[arg(short, long = "event", value_name = "EVENT", default_value = "cpu", value_delimiter = ',')]
+    events: Vec<String>,
+    /// Samples a second, on each thread [default: 99]
+    #[arg(short = 'F', long = "freq", value_name = "HZ")]
+    frequency: Option<NonZeroU32>,
+    /// Take one sample in this many events; for cpu, nanoseconds
+    #[arg(short, long, conflicts_with = "frequency")]
+    count: Option<NonZeroU64>,
+    /// What takes CPU samples [default: the best that works here]
+    #[arg(long)]
+    sampler: Option<Sampler>,
+    /// Turn on DebugNonSafepoints in a running JVM, so that code compiled from then on has exact inlined frames. This
+    /// writes one byte to the JVM
+    #[arg(long)]
+    precise: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        let rate = self.frequency.map(Rate::Hertz).or(self.count.map(Rate::Count)).unwrap_or_default();
+        Options { events: self.events.clone(), rate, sampler: self.sampler, precise: self.precise }
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let process = args.target.as_deref().map(discovery::resolve).transpose()?;
+    let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let name = process.as_ref().map_or_else(|| discovery::command_name(&words), discovery::name).unwrap_or_default();
+    let mut store = Store::new(args.output.prepare(&default_outputs(&name))?)?;
+    let interrupt = Interrupt::catch()?;
+    let (mut capture, child) = match (&process, args.command.split_first()) {
+        (Some(process), _) => (Capture::attach(process, &args.options()).map_err(usage)?, None),
+        (None, Some((program, arguments))) => Capture::launch(program, arguments, &args.options())
+            .map(|(capture, child)| (capture, Some(child)))
+            .map_err(usage)?,
+        (None, None) => unreachable!("the arguments demand a target or a command"),
+    };
+    let until = args.duration.map_or_else(|| "until it ends".to_owned(), |duration| format!("for {duration:?}"));
+    say(&format!("Sampling {name} (process {}) {until}; Ctrl-C stops early", capture.process().pid()));
+
+    let recorded = record(&mut capture, &mut store, &interrupt, args.duration, child.is_none());
+    let (profile, written) = store.finish(capture.finish());
+    if let Some(table) = profile.main_table() {
+        say("");
+        summary::text(&profile, table, SUMMARY_ROWS).lines().for_each(say);
+    }
+    let status = child.map(|child| launch::wait(child, &interrupt)).transpose()?;
+    recorded.and(written).map(|()| status.unwrap_or(ExitCode::SUCCESS))
+}
+
+fn record(
+    capture: &mut Capture,
+    store: &mut Store,
+    interrupt: &Interrupt,
+    duration: Option<Duration>,
+    is_attached: bool,
+) -> Result<()> {
+    let end = duration.map(|duration| Instant::now() + duration);
+    let mut progress = Progress::new(duration, is_attached);
+    while interrupt.signal().is_none() && end.is_none_or(|end| Instant::now() < end) {
+        if capture.advance(end.into_iter().chain(progress.due()).fold(store.due(), Instant::min))? == State::Ended {
+            break;
+        }
+        store.update(capture)?;
+        progress.update(capture, store.samples());
+    }
+    Ok(())
+}
+
+/// Tells wrong options, which exit with status 2, from failures.
+fn usage(error: Error) -> anyhow::Error {
+    match error {
+        Error::UnknownEvent(_) | Error::TooFast => Usage(error.to_string()).into(),
+        error => error.into(),
+    }
+}
+
+/// `NAME-HOST-TIMESTAMP.jfr` and `.html`.
+fn default_outputs(name: &str) -> [PathBuf; 2] {
+    let safe = |text: &str| -> String {
+        let text = text.trim_start_matches(['.', '-']).chars().take(60);
+        text.map(|c| if c.is_ascii_alphanumeric() || matches!(c, '.' | '-') { c } else { '_' }).collect()
+    };
+    let (name, host) = (safe(name.trim_end_matches(".jar")), safe(&host::name().unwrap_or_default()));
+    let stem = format!(
+        "{}-{host}-{}",
+        if name.is_empty() { "process" } else { &name },
+        jiff::Zoned::now().strftime("%Y%m%d-%H%M%S")
+    );
+    ["jfr", "html"].map(|ending| format!("{stem}.{ending}").into())
+}

@@ -1,0 +1,107 @@
+//! Where a recording goes while it runs: JFR outputs get a chunk every few seconds, and the others get it at the end.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jlume_capture::Capture;
+use jlume_formats::{Format, WriteOptions};
+use jlume_model::Profile;
+
+use crate::destination::{Destination, Draft};
+use crate::output::Outputs;
+use crate::say;
+
+/// The most that a crash loses.
+const CHUNK_TIME: Duration = Duration::from_secs(5);
+/// Beyond this many rows, samples that are kept for the end are added up over ever longer intervals.
+const MOST_ROWS: usize = 1 << 20;
+/// Beyond this many stacks, what is kept for the terminal's summary alone starts again.
+const MOST_STACKS_FOR_SUMMARY: usize = 1 << 20;
+
+pub struct Store {
+    outputs: Outputs,
+    streams: Vec<(Destination, Draft)>,
+    /// Everything that has been taken out of the capture.
+    kept: Profile,
+    resolution: Duration,
+    row_limit: usize,
+    samples: u64,
+    due: Instant,
+}
+
+impl Store {
+    pub fn new(mut outputs: Outputs) -> Result<Self> {
+        let open = |destination: Destination| {
+            let draft = destination.open().with_context(|| format!("cannot write {}", destination.path().display()))?;
+            Ok((destination, draft))
+        };
+        let streams = outputs.take(Format::Jfr).into_iter().map(open).collect::<Result<_>>()?;
+        let (resolution, due) = (Duration::from_millis(10), Instant::now() + CHUNK_TIME);
+        Ok(Self { outputs, streams, kept: Profile::default(), resolution, row_limit: MOST_ROWS, samples: 0, due })
+    }
+
+    pub fn due(&self) -> Instant {
+        self.due
+    }
+
+    /// How many samples have been taken out of the capture.
+    pub fn samples(&self) -> u64 {
+        self.samples
+    }
+
+    /// Moves what the capture has into the store, if that is due.
+    pub fn update(&mut self, capture: &mut Capture) -> Result<()> {
+        if self.due > Instant::now() {
+            return Ok(());
+        }
+        self.due = Instant::now() + CHUNK_TIME;
+        let profile = capture.profile();
+        let rows = |profile: &Profile| profile.tables.iter().map(|table| table.samples.len()).sum::<usize>();
+        if self.streams.is_empty() && rows(profile) < MOST_ROWS {
+            return Ok(());
+        }
+        let written = self.write_chunk(profile);
+        if self.outputs.iter().next().is_none() && self.kept.symbols.stacks.len() > MOST_STACKS_FOR_SUMMARY {
+            self.kept = Profile::default();
+        }
+        self.kept.merge(profile);
+        self.samples += rows(profile) as u64;
+        capture.clear_recorded();
+        if rows(&self.kept) > self.row_limit {
+            self.resolution *= 4;
+            self.kept.tables.iter_mut().for_each(|table| table.aggregate(Some(self.resolution)));
+            self.row_limit = MOST_ROWS.max(2 * rows(&self.kept));
+        }
+        written
+    }
+
+    /// Writes the end of the recording, and returns what the summary is to be of.
+    pub fn finish(mut self, rest: Profile) -> (Profile, Result<()>) {
+        let streamed = self.write_chunk(&rest);
+        for (destination, _) in self.streams.iter().filter(|(destination, _)| destination.is_file()) {
+            say(&format!("Wrote {}", destination.path().display()));
+        }
+        let profile = if self.kept.tables.is_empty() {
+            rest
+        } else {
+            self.kept.merge(&rest);
+            self.kept
+        };
+        let written = self.outputs.write(&profile, None);
+        (profile, streamed.and(written))
+    }
+
+    /// Adds a chunk to each stream. One that fails gets no more, so that it keeps the chunks that it has.
+    fn write_chunk(&mut self, profile: &Profile) -> Result<()> {
+        let mut result = Ok(());
+        self.streams.retain_mut(|(destination, draft)| {
+            let written = jlume_formats::write(profile, Format::Jfr, &WriteOptions::default(), draft);
+            let published = written.map_err(anyhow::Error::from).and_then(|()| Ok(draft.publish()?));
+            published
+                .with_context(|| format!("cannot write {}", destination.path().display()))
+                .map_err(|error| result = Err(error))
+                .is_ok()
+        });
+        result
+    }
+}
