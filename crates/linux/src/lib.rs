@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod cgroup;
 pub mod host;
 mod mapped_file;
 mod maps;

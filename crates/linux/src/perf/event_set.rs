@@ -67,6 +67,16 @@ impl EventSet {
         let of_holder = |holder: &Holder| holder.run(move |events| events.iter().map(each).collect::<Vec<_>>());
         self.holders.iter().flat_map(of_holder).collect()
     }
+
+    /// Closes each event whose flag is false. The flags are in the order of [`Self::map`].
+    pub fn retain(&mut self, flags: Vec<bool>) {
+        self.holders.iter().fold(flags.into_iter(), |mut flags, holder| {
+            holder.run(move |events| {
+                events.retain(|_| flags.next().unwrap_or(true));
+                flags
+            })
+        });
+    }
 }
 
 impl Drop for EventSet {

@@ -1,11 +1,15 @@
 //! `perf_event_open`: events, the rings that they write to, and the records in those.
 
+mod counter;
 mod event;
 mod event_set;
+mod names;
 mod record;
 mod ring;
 
+pub use counter::Reading;
 pub use event::{Attributes, Event, EventCode, Place, STACK_COPY, Subject};
 pub use event_set::{EventSet, Request};
+pub use names::{EventGroup, NameError, NamedEvent, Pmu};
 pub use record::{Body, Record, Sample};
 pub use ring::{Batch, Rings};
