@@ -24,7 +24,7 @@ pub fn wait(mut child: Child, interrupt: &Interrupt) -> io::Result<ExitCode> {
         // A terminal sends Ctrl-C to the command itself.
         let signal = interrupt.signal().filter(|&signal| signal != SIGINT || !host::is_in_foreground());
         if let Some(signal) = signal.filter(|_| !has_passed_on) {
-            Process::open(child.id())?.signal(signal)?;
+            Process::open(child.id())?.signal(signal.try_into()?)?;
             has_passed_on = true;
         }
         std::thread::sleep(Duration::from_millis(10));

@@ -137,12 +137,6 @@ impl Process {
         self.proc_file("stat").map(|_| fd)
     }
 
-    /// Sends it a signal.
-    pub fn signal(&self, signal: i32) -> io::Result<()> {
-        self.proc_file("stat")?;
-        Ok(nix::sys::signal::kill(self.nix_pid(), nix::sys::signal::Signal::try_from(signal)?)?)
-    }
-
     /// Opens `path` as the process sees it. No link or `..` on the way can lead out of its root.
     pub fn open_in_root(&self, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
         let root = openat(&*self.folder, "root", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?;
