@@ -14,6 +14,7 @@ mod options;
 mod perf;
 mod recorder;
 mod source;
+pub mod stat;
 mod thread_names;
 mod tracked;
 

@@ -103,6 +103,7 @@ impl Drain {
                     tally.threads_born += 1;
                 }
                 Body::Ended => ended.push((pid, tid)),
+                Body::SwitchedIn(_) | Body::SwitchedOut => {}
             }
         }
         self.walk(&mut pending, recorder);

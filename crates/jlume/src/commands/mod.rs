@@ -1,9 +1,11 @@
 //! One module for each command, with its `Args` and its `run`.
 
 mod convert;
+mod events;
 mod jfr;
 mod record;
 mod report;
+mod stat;
 
 use std::process::ExitCode;
 
@@ -15,6 +17,10 @@ pub enum Command {
     Convert(convert::Args),
     /// Print a profile's findings and hottest methods
     Report(report::Args),
+    /// Count a process's events, and say what limits it
+    Stat(stat::Args),
+    /// List the events that can be counted and sampled here
+    Events(events::Args),
     /// Read Flight Recorder files, and drive recordings in a running JVM
     Jfr(jfr::Args),
 }
@@ -25,6 +31,8 @@ impl Command {
             Self::Record(args) => record::run(args),
             Self::Convert(args) => convert::run(args),
             Self::Report(args) => report::run(args),
+            Self::Stat(args) => stat::run(args),
+            Self::Events(args) => events::run(args),
             Self::Jfr(args) => jfr::run(args),
         }
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use perf_event_open_sys::bindings as sys;
 
@@ -105,15 +106,15 @@ impl NamedEvent {
         let is_modifiers = |text: &str| text.chars().all(|c| "ukhp".contains(c)) && text.matches('p').count() <= 3;
         let split = name.rsplit_once([':', '/']).filter(|(_, modifiers)| is_modifiers(modifiers));
         let (base, modifiers) = split.unwrap_or((name, ""));
-        let known = generic().find(|(names, ..)| names.split('|').any(|name| name.eq_ignore_ascii_case(base)));
         let raw = base.strip_prefix('r').and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        let (group, code) = if let Some((_, group, code)) = known {
-            (group, code)
+        let (group, code) = if let Some(known) = find_generic(base) {
+            known
         } else if let Some(config) = raw {
             (EventGroup::Pmu, code(sys::PERF_TYPE_RAW, config))
         } else if let Some((pmu, terms)) = base.trim_end_matches('/').split_once('/') {
             (EventGroup::Pmu, Pmu::find(pmus, pmu).ok_or_else(|| NameError::Unknown(name.to_owned()))?.encode(terms)?)
-        } else if let Some((system, event)) = base.split_once(':').filter(|(system, _)| !is_generic(system)) {
+        } else if let Some((system, event)) = base.split_once(':').filter(|(system, _)| find_generic(system).is_none())
+        {
             let id = read(&tracing()?.join(system).join(event).join("id")).and_then(|id| id.parse().ok());
             (EventGroup::Tracepoint, code(sys::PERF_TYPE_TRACEPOINT, id.ok_or(NameError::Unknown(name.to_owned()))?))
         } else {
@@ -121,6 +122,11 @@ impl NamedEvent {
             (EventGroup::Pmu, pmu.ok_or_else(|| NameError::Unknown(name.to_owned()))?.encode(base)?)
         };
         Ok(Self { name: name.to_owned(), code, group, modifiers: modifiers.to_owned() })
+    }
+
+    /// The code of an event that has this name on every machine.
+    pub fn generic_code(name: &str) -> Option<EventCode> {
+        find_generic(name).map(|(_, code)| code)
     }
 
     /// The names in a list such as `cycles,cpu/event=0x3c,umask=1/,cs`.
@@ -219,8 +225,10 @@ fn generic() -> impl Iterator<Item = (String, EventGroup, EventCode)> {
     hardware.chain(caches).chain(numbered(&SOFTWARE, EventGroup::Software, sys::PERF_TYPE_SOFTWARE))
 }
 
-fn is_generic(name: &str) -> bool {
-    generic().any(|(names, ..)| names.split('|').any(|known| known == name))
+fn find_generic(name: &str) -> Option<(EventGroup, EventCode)> {
+    static EVENTS: LazyLock<Vec<(String, EventGroup, EventCode)>> = LazyLock::new(|| generic().collect());
+    let found = EVENTS.iter().find(|(names, ..)| names.split('|').any(|known| known.eq_ignore_ascii_case(name)));
+    found.map(|(_, group, code)| (*group, *code))
 }
 
 fn tracing() -> Result<&'static Path, NameError> {
