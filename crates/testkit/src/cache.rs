@@ -1,6 +1,7 @@
 //! Downloads and builds that are made once and kept outside the repository.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -25,6 +26,15 @@ pub fn cached(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
         state.set_len(1).expect("the lock file can be written");
     }
     folder
+}
+
+/// A hash of the files' contents, for the name of what is built from them.
+pub(crate) fn fingerprint<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for file in files {
+        fs::read(file).unwrap_or_else(|error| panic!("{}: {error}", file.display())).hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// The file of a Maven artifact, given as `GROUP:ARTIFACT:VERSION[:TYPE[:CLASSIFIER]]`.

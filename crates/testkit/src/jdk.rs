@@ -1,7 +1,6 @@
 //! The JDKs that tests run on.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -28,13 +27,16 @@ impl Jdk {
 
     /// The folder of classes compiled from these files in `workloads/`.
     pub fn compile(&self, sources: &[&str]) -> PathBuf {
+        self.compile_against(sources, None)
+    }
+
+    /// The same, for sources that need a class path.
+    pub fn compile_against(&self, sources: &[&str], class_path: Option<&Path>) -> PathBuf {
         let sources: Vec<_> = sources.iter().map(|name| crate::repository().join("workloads").join(name)).collect();
-        let mut hasher = DefaultHasher::new();
-        for source in &sources {
-            fs::read(source).unwrap_or_else(|error| panic!("{}: {error}", source.display())).hash(&mut hasher);
-        }
-        cached(&format!("classes-{}-{:016x}", self.version, hasher.finish()), |classes| {
-            crate::run(self.tool("javac").args(["-g", "-encoding", "UTF-8", "-d"]).arg(classes).args(&sources));
+        cached(&format!("classes-{}-{:016x}", self.version, cache::fingerprint(&sources)), |classes| {
+            let mut javac = self.tool("javac");
+            javac.args(class_path.into_iter().flat_map(|path| [Path::new("-cp"), path]));
+            crate::run(javac.args(["-g", "-encoding", "UTF-8", "-d"]).arg(classes).args(&sources));
         })
     }
 

@@ -6,7 +6,9 @@ mod cache;
 mod images;
 mod jdk;
 mod measure;
+mod programs;
 mod running;
+mod stacks;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,7 +18,9 @@ pub use cache::{cached, cargo_programs, maven};
 pub use images::Image;
 pub use jdk::{Jdk, jdk, jdks, newest_jdk};
 pub use measure::{Cost, measure};
+pub use programs::{ASYNC_PROFILER, Program, async_profiler, libraries, native_library, unpacked};
 pub use running::Running;
+pub use stacks::Stacks;
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {

@@ -1,6 +1,10 @@
 //! The `jlume` command, run as users run it. One module for each feature.
 
 mod convert;
+mod record;
+mod recording;
+mod split;
+mod stacks;
 mod usage;
 
 use std::process::Command;

@@ -1,0 +1,177 @@
+//! How `record` starts, ends and fails.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use jlume_testkit::{Running, Stacks, as_root, newest_jdk, run};
+
+use crate::recording::{Recording, let_run, sample};
+use crate::stacks::{play, scenes};
+use crate::{failure, jlume};
+
+const NOBODY: u32 = 65534;
+
+/// `command` behind a shell that first runs `prelude`.
+fn in_shell(prelude: &str, command: &Command) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("{prelude} && exec \"$@\""), "sh"]).arg(command.get_program()).args(command.get_args());
+    shell
+}
+
+/// A copy of jlume that any user can run.
+fn public_jlume(folder: &Path) -> Command {
+    run(Command::new("install").args(["-m", "755", env!("CARGO_BIN_EXE_jlume")]).arg(folder));
+    run(Command::new("chmod").arg("777").arg(folder));
+    Command::new(folder.join("jlume"))
+}
+
+#[test]
+fn a_command_is_followed_through_its_children_and_gives_its_status() {
+    let folder = tempfile::tempdir().unwrap();
+    let java = newest_jdk().workload("Pause", &[]);
+    let mut record = jlume();
+    record.current_dir(&folder).args(["record", "-F", "997", "-o", "a.collapsed", "-o", "a.svg", "-o", "a.html", "--"]);
+    record.args(["sh", "-c", "(\"$@\" 5 0 1; true); exit 7", "sh"]).arg(java.get_program()).args(java.get_args());
+    let messages = failure(&mut record, 7);
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    let stacks = Stacks::parse(&read("a.collapsed"));
+    assert!(
+        stacks.percent("Pause.main;Pause.descend") > 20.0 && stacks.percent("Threads::create_vm") > 0.0,
+        "{stacks}"
+    );
+    assert!(read("a.svg").contains("Pause.spin") && read("a.html").contains("<script"));
+    assert!(messages.contains("whole stacks") && !messages.contains("compiled without"), "{messages}");
+}
+
+#[test]
+fn without_outputs_it_leaves_a_recording_and_a_page() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = scenes(newest_jdk(), &[], &["spin worker"]);
+    run(jlume().current_dir(&folder).args(["record", &program.pid().to_string(), "-d", "1s"]));
+    let mut files: Vec<_> =
+        folder.path().read_dir().unwrap().map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    files.sort();
+    assert!(
+        matches!(&files[..], [page, recording] if page.starts_with("Scenes-") && *recording == page.replace(".html", ".jfr"))
+    );
+    let stacks = Stacks::parse(&run(jlume().current_dir(&folder).args(["convert", &files[1], "-o", "-"])));
+    assert!(stacks.percent("Scenes.spin") > 50.0, "{stacks}");
+}
+
+#[test]
+fn the_targets_end_still_gives_the_profile() {
+    let mut program = scenes(newest_jdk(), &[], &["spin worker"]);
+    let recording = Recording::start(jlume(), program.pid(), &["-F", "997", "-d", "1h"]);
+    let_run(program.pid(), 0.5);
+    assert!(program.wait().success());
+    let (stacks, _) = recording.wait();
+    assert!(stacks.with("Scenes.spin").total() > 200, "{stacks}");
+}
+
+#[test]
+fn a_target_is_found_by_part_of_its_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let (jdk, jar) = (newest_jdk(), format!("shop-{}.jar", std::process::id()));
+    run(jdk
+        .tool("jar")
+        .current_dir(&folder)
+        .args(["cfe", &jar, "Scenes", "-C"])
+        .arg(jdk.compile(&["Scenes.java"]))
+        .arg("."));
+    let start = || Running::ready(jdk.tool("java").current_dir(&folder).args(["-jar", &jar]));
+    let mut first = start();
+    play(&mut first, "spin worker");
+    let mut record = jlume();
+    record.args(["record", &jar[1..], "-d", "500ms", "-o", "-"]);
+    assert!(run(&mut record).contains("Scenes.spin"));
+    let second = start();
+    let error = failure(&mut record, 1);
+    assert!(error.contains(&first.pid().to_string()) && error.contains(&second.pid().to_string()), "{error}");
+}
+
+#[test]
+fn what_cannot_work_fails_before_sampling() {
+    let mut program = scenes(newest_jdk(), &[], &[]);
+    let pid = program.pid().to_string();
+    let fails = |arguments: &[&str], status, cause: &str| {
+        let error = failure(jlume().arg("record").args(arguments), status);
+        assert!(error.contains(cause) && !error.contains("Sampling"), "{error}");
+    };
+    fails(&[&pid, "-o", "/no/such/folder/a.html"], 1, "/no/such/folder");
+    fails(&[&pid, "-o", "-", "-e", "no-such-event"], 2, "no-such-event");
+    fails(&[&pid, "-o", "-", "-F", "1000000"], 2, "-F");
+    fails(&["-o", "-", "--", "/no/such/program"], 1, "/no/such/program");
+    program.wait();
+    fails(&[&pid, "-o", "-"], 1, &format!("there is no process {pid}"));
+}
+
+#[test]
+fn another_users_process_is_refused_with_the_fix() {
+    if as_root() {
+        let folder = tempfile::tempdir().unwrap();
+        let program = scenes(newest_jdk(), &[], &[]);
+        let error =
+            failure(public_jlume(folder.path()).uid(NOBODY).args(["record", &program.pid().to_string(), "-o", "-"]), 1);
+        assert!(error.contains("belongs to root; run jlume as that user"), "{error}");
+    }
+}
+
+#[test]
+fn an_unknown_layout_is_refused_with_the_version() {
+    let (folder, jdk) = (tempfile::tempdir().unwrap(), newest_jdk());
+    let Ok(mut library) = std::fs::read(jdk.home.join("lib/server/libjvm.so")) else {
+        return jlume_testkit::skip("it needs JDK 11 or later");
+    };
+    let field = b"_scopes_pcs_offset\0";
+    let at = library.windows(field.len()).position(|window| window == field).unwrap();
+    library[at + 1] = b'x';
+    // A JVM finds its home by the path of its library.
+    run(Command::new("cp").arg("-rs").arg(jdk.home.join("lib")).arg(jdk.home.join("conf")).arg(folder.path()));
+    let server = folder.path().join("lib/server");
+    std::fs::remove_file(server.join("libjvm.so")).unwrap();
+    std::fs::write(server.join("libjvm.so"), library).unwrap();
+    let program =
+        scenes(jdk, &[&format!("-XXaltjvm={}", server.display()), &format!("-Djava.home={}", jdk.home.display())], &[]);
+    let error = failure(jlume().args(["record", &program.pid().to_string(), "-o", "-", "--sampler", "perf"]), 1);
+    assert!(error.contains(&format!("HotSpot {}", jdk.version)) && error.contains("_scopes_pcs_offset"), "{error}");
+}
+
+#[test]
+fn precise_sets_the_flag_and_nothing_else_does() {
+    let jdk = newest_jdk();
+    let program = scenes(jdk, &["-XX:+UnlockDiagnosticVMOptions"], &["stream"]);
+    let flag = || run(jdk.tool("jinfo").args(["-flag", "DebugNonSafepoints", &program.pid().to_string()]));
+    let (_, messages) = sample(program.pid(), 0.3, &[]);
+    assert!(messages.contains("--precise"), "{messages}");
+    assert_eq!(flag().trim(), "-XX:-DebugNonSafepoints");
+    sample(program.pid(), 0.1, &["--precise"]);
+    assert_eq!(flag().trim(), "-XX:+DebugNonSafepoints");
+}
+
+#[test]
+fn two_thousand_threads_fit_the_smallest_usual_limits() {
+    if as_root() {
+        let folder = tempfile::tempdir().unwrap();
+        // A user of its own, because the locked-memory allowance is shared by all of a user's processes.
+        let user = NOBODY - 2000;
+        let mut program = Running::ready(newest_jdk().workload("Scenes", &["-Xss256k"]).uid(user).gid(user));
+        play(&mut program, "idle 2000");
+        play(&mut program, "spin the last of many threads");
+        let mut limited = in_shell("ulimit -n 1024 && ulimit -l 64", &public_jlume(folder.path()));
+        limited.uid(user).gid(user);
+        let recording = Recording::start(limited, program.pid(), &["--threads"]);
+        let_run(program.pid(), 1.0);
+        let (stacks, messages) = recording.stop();
+        assert!(stacks.with("[the last of many threads];java.lang.Thread.run").total() > 70, "{messages}{stacks}");
+    }
+}
+
+#[test]
+fn threads_shorter_than_the_period_get_their_share() {
+    let program = scenes(newest_jdk(), &[], &["brief"]);
+    let recording = Recording::start(jlume(), program.pid(), &[]);
+    let_run(program.pid(), 3.0);
+    let (stacks, messages) = recording.stop();
+    assert!((250..350).contains(&stacks.total()) && stacks.percent("Scenes.spin") > 60.0, "{messages}{stacks}");
+}

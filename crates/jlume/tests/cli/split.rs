@@ -1,0 +1,49 @@
+//! A program that measures its own CPU split is the judge of every sampler.
+
+use std::process::Command;
+
+use jlume_testkit::{Jdk, Running, Stacks, jdks, native_library};
+
+use crate::jlume;
+use crate::recording::Recording;
+
+/// The command for workloads/Split.java, with a JNI library that has no frame pointers.
+pub fn program(jdk: &Jdk) -> Command {
+    let flags = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Split::interpret"];
+    let mut java = jdk.workload("Split", &flags);
+    java.arg(native_library("split", &["-fomit-frame-pointer"]));
+    java
+}
+
+/// Has the program use `seconds` of CPU under `recording`, and checks that each phase is within `points` of the
+/// program's own measurement. Returns the stacks of the phases, and jlume's messages.
+pub fn check(program: &mut Running, recording: Recording, seconds: f64, points: f64) -> (Stacks, String) {
+    program.send(&seconds.to_string());
+    let truth = program.expect("split");
+    let (stacks, messages) = recording.stop();
+    let stacks = stacks.with("Split.rotate");
+    for (phase, percent) in truth.split(' ').map(|pair| pair.split_once('=').unwrap()) {
+        let (expected, found) = (percent.parse::<f64>().unwrap(), stacks.percent(&format!("Split.run;Split.{phase}")));
+        assert!((found - expected).abs() <= points, "{phase} has {found:.1}%, not {expected}%\n{messages}{stacks}");
+    }
+    (stacks, messages)
+}
+
+#[test]
+fn perf_finds_the_split_within_two_points() {
+    for jdk in jdks() {
+        let mut program = Running::ready(&mut program(jdk));
+        let recording = Recording::start(jlume(), program.pid(), &["-F", "997"]);
+        let (stacks, messages) = check(&mut program, recording, 2.0, 2.0);
+        assert!(stacks.percent("[incomplete") < 1.0, "JDK {}: {}", jdk.version, stacks.with("[incomplete"));
+        assert!(
+            stacks.with("Split.jni").percent("Split.spin;Java_Split_spin;split_outer;split_inner") > 95.0,
+            "{stacks}"
+        );
+        assert!(stacks.with("Split.recursive").percent(&["Split.descend"; 301].join(";")) > 30.0, "{stacks}");
+        assert!(stacks.with("Split.megamorphic").percent("Split$Circle.area") > 1.0, "{stacks}");
+        if !messages.contains("Kernel frames are missing") {
+            assert!(stacks.with("Split.syscall").percent(";vfs_read;") > 5.0, "{stacks}");
+        }
+    }
+}

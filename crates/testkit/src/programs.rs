@@ -1,0 +1,92 @@
+//! Real programs to profile, and the peer to profile them with.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Jdk, cached, maven, repository, run};
+
+/// A real program that stays busy for a given time, after printing `ready`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// The JDK's compiler, on the sources of Commons Lang.
+    Javac,
+    /// The H2 database. Needs JDK 11.
+    H2,
+    /// A Spring Boot service and its client. Needs JDK 17.
+    SpringBoot,
+}
+
+impl Program {
+    /// The command that runs it on `jdk` for `seconds`.
+    pub fn command(self, jdk: &Jdk, flags: &[&str], seconds: u32) -> Command {
+        let mut java = jdk.tool("java");
+        java.args(flags).arg("-cp");
+        match self {
+            Self::Javac => {
+                let sources = unpacked("org.apache.commons:commons-lang3:3.17.0:jar:sources");
+                let classes = cached(&format!("javac-output-{}", jdk.version), |_| {});
+                java.arg(jdk.compile(&["CompileLoop.java"])).arg("CompileLoop").arg(sources).arg(classes);
+                java.args([&seconds.to_string(), "-encoding", "UTF-8"]);
+            }
+            Self::H2 => {
+                let path = class_path(&jdk.compile(&["Database.java"]), &maven("com.h2database:h2:2.3.232"));
+                java.args([&path, "Database", &seconds.to_string()]);
+            }
+            Self::SpringBoot => {
+                let libraries = libraries("spring").join("*");
+                let classes = jdk.compile_against(&["spring/Catalogue.java"], Some(&libraries));
+                java.args([&class_path(&classes, &libraries), "catalogue.Catalogue", &seconds.to_string()]);
+            }
+        }
+        java
+    }
+}
+
+fn class_path(classes: &Path, libraries: &Path) -> String {
+    format!("{}:{}", classes.display(), libraries.display())
+}
+
+/// The folder of the jars that `workloads/NAME/pom.xml` depends on.
+pub fn libraries(name: &str) -> PathBuf {
+    let pom = repository().join("workloads").join(name).join("pom.xml");
+    cached(&format!("libraries-{name}-{:016x}", crate::cache::fingerprint([&pom])), |folder| {
+        let goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies";
+        run(Command::new("mvn")
+            .args(["-q", "-B", goal, "-f"])
+            .arg(&pom)
+            .arg(format!("-DoutputDirectory={}", folder.display())));
+    })
+}
+
+/// The folder of the contents of a Maven artifact.
+pub fn unpacked(coordinates: &str) -> PathBuf {
+    cached(&format!("unpacked-{}", coordinates.replace(':', "-")), |folder| {
+        run(crate::newest_jdk().tool("jar").current_dir(folder).arg("xf").arg(maven(coordinates)));
+    })
+}
+
+/// The release of async-profiler that the benchmarks run.
+pub const ASYNC_PROFILER: &str = "4.6";
+
+/// The JVM option that loads async-profiler with these options of its own.
+pub fn async_profiler(options: &str) -> String {
+    let library =
+        unpacked(&format!("tools.profiler:async-profiler:{ASYNC_PROFILER}")).join("linux-x64/libasyncProfiler.so");
+    format!("-agentpath:{}={options}", library.display())
+}
+
+/// The shared library built from `workloads/NAME.c` with these compiler flags.
+pub fn native_library(name: &str, flags: &[&str]) -> PathBuf {
+    let source = repository().join("workloads").join(format!("{name}.c"));
+    let file = format!("lib{name}.so");
+    let key = format!("native-{name}{}-{:016x}", flags.concat(), crate::cache::fingerprint([&source]));
+    let build = |folder: &Path| {
+        run(Command::new("cc")
+            .args(["-O2", "-shared", "-fPIC"])
+            .args(flags)
+            .arg(&source)
+            .arg("-o")
+            .arg(folder.join(&file)));
+    };
+    cached(&key, build).join(&file)
+}
