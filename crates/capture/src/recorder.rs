@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use jlume_linux::host;
+use jlume_linux::{Process, host};
 use jlume_model::{FrameId, Profile, StackId, Timestamp};
 use jlume_unwind::{Modules, Unwinder};
 
@@ -42,6 +42,11 @@ impl Recorder {
             let _ = tracked.target.map_code(&mut tracked.unwinder);
             tracked
         })
+    }
+
+    /// The tracked processes that had not ended when they were first seen.
+    pub fn running(&self) -> impl Iterator<Item = &Process> {
+        self.processes.values().filter_map(|tracked| tracked.target.process())
     }
 
     /// The stack of a thread's frames, given outermost first, under the marker for `incomplete` if that is a reason.

@@ -55,7 +55,7 @@ impl Drain {
         self.owners.clear();
     }
 
-    /// Records the batch. `keep` says, by its event's id, whether a sample is wanted.
+    /// Records the batch. `keep` says, given its time, whether a sample is wanted.
     pub fn run(&mut self, batch: &Batch<'_>, recorder: &mut Recorder, mut keep: impl FnMut(u64) -> bool) -> Tally {
         let mut tally = Tally::default();
         let mut pending = Vec::new();
@@ -68,7 +68,7 @@ impl Drain {
                 ),
                 _ if self.only.is_some_and(|only| only != pid) => {}
                 Body::Sample(sample) => {
-                    if self.is_owner(tid, &sample) && keep(sample.event_id) {
+                    if self.is_owner(tid, &sample) && keep(time) {
                         let time = Duration::from_nanos(time);
                         recorder.track(pid);
                         let tracked = recorder.processes.get_mut(&pid).expect("it has just been added");

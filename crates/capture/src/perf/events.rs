@@ -5,7 +5,6 @@
 use std::io;
 use std::os::fd::RawFd;
 
-use hashbrown::HashSet;
 use jlume_linux::Process;
 use jlume_linux::perf::{Attributes, EventSet, Place, Request, Rings, Subject};
 
@@ -21,14 +20,13 @@ pub(super) struct Events {
     /// Each CPU and its ring.
     outputs: Vec<(u32, RawFd)>,
     uncovered: Option<Uncovered>,
-    ids: HashSet<u64>,
 }
 
 impl Events {
     pub fn new(attributes: Attributes, rings: &Rings) -> Self {
         let outputs: Vec<_> = rings.outputs().collect();
         let set = EventSet::new(outputs.iter().map(|output| output.1));
-        Self { set, attributes, outputs, uncovered: None, ids: HashSet::new() }
+        Self { set, attributes, outputs, uncovered: None }
     }
 
     /// Samples whatever programs `subject` starts from now on.
@@ -55,11 +53,6 @@ impl Events {
         self.open(&threads.into_iter().map(Subject::Thread).collect::<Vec<_>>(), self.attributes)
     }
 
-    /// Whether a sample with this id is from one of these events.
-    pub fn has(&self, id: u64) -> bool {
-        self.ids.contains(&id)
-    }
-
     fn open(&mut self, subjects: &[Subject], attributes: Attributes) -> Result<(), Error> {
         let on_each_cpu = |&subject| {
             let request =
@@ -67,14 +60,8 @@ impl Events {
             self.outputs.iter().map(request)
         };
         let requests: Vec<_> = subjects.iter().flat_map(on_each_cpu).collect();
-        for opened in self.set.open(&requests).map_err(Error::Perf)? {
-            match opened {
-                Ok(id) => self.ids.extend(id),
-                Err(error) if has_ended(&error) => {}
-                Err(error) => return Err(Error::opening_event(error)),
-            }
-        }
-        Ok(())
+        let mut errors = self.set.open(&requests).map_err(Error::Perf)?.into_iter().filter_map(Result::err);
+        errors.find(|error| !has_ended(error)).map_or(Ok(()), |error| Err(Error::opening_event(error)))
     }
 }
 

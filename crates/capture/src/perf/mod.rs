@@ -2,6 +2,7 @@
 
 mod drain;
 mod events;
+mod oversampling;
 pub mod threads;
 
 use std::io;
@@ -15,6 +16,7 @@ use jlume_model::{Event, Unit};
 
 use self::drain::{Drain, Tally};
 use self::events::Events;
+use self::oversampling::Oversampling;
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::{Error, Options};
@@ -34,6 +36,8 @@ pub(crate) struct PerfSource {
     /// Declared before the rings, so that it is dropped first.
     events: Events,
     rings: Rings,
+    attributes: Attributes,
+    oversampling: Oversampling,
     drain: Drain,
     interval: Duration,
     due: Instant,
@@ -94,11 +98,24 @@ impl PerfSource {
         Ok(Self {
             events: Events::new(attributes, &rings),
             rings,
+            attributes,
+            oversampling: Oversampling::new(period),
             drain: Drain::new(event, only),
             interval: DRAIN_INTERVALS.start,
             due: Instant::now() + DRAIN_INTERVALS.start,
             code_changes: 0,
         })
+    }
+
+    /// Replaces the events with ones whose timer has the present period.
+    fn retime(&mut self, recorder: &mut Recorder) -> Result<(), Error> {
+        let mut events = Events::new(self.attributes.sampling(self.oversampling.tick().as_nanos() as u64), &self.rings);
+        events.cover(recorder.running().cloned().collect())?;
+        self.events = events;
+        // The old events' last ticks are still in the rings, and must not claim their threads.
+        self.drain.run(&self.rings.batch(), recorder, |time| self.oversampling.keeps(time));
+        self.drain.forget_events();
+        Ok(())
     }
 
     fn pace(&mut self, tally: Tally, recorder: &mut Recorder) {
@@ -128,15 +145,16 @@ impl Source for PerfSource {
 
     fn collect(&mut self, recorder: &mut Recorder) -> Result<(), Error> {
         self.events.cover_more()?;
-        let tally = self.drain.run(&self.rings.batch(), recorder, |id| self.events.has(id));
+        let tally = self.drain.run(&self.rings.batch(), recorder, |time| self.oversampling.keeps(time));
+        if self.oversampling.adapt(tally, || recorder.running().filter_map(|process| process.cpu_time().ok()).sum()) {
+            self.retime(recorder)?;
+        }
         self.pace(tally, recorder);
         Ok(())
     }
 
-    fn finish(self: Box<Self>, recorder: &mut Recorder) -> Result<(), Error> {
-        let Self { events, mut rings, mut drain, .. } = *self;
-        drain.run(&rings.batch(), recorder, |id| events.has(id));
-        drop(events);
+    fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Result<(), Error> {
+        self.drain.run(&self.rings.batch(), recorder, |time| self.oversampling.keeps(time));
         Ok(())
     }
 }
