@@ -36,6 +36,8 @@ pub enum Error {
     #[error("its zip archive cannot be opened: {0}")]
     Zip(#[from] zip::result::ZipError),
     #[error(transparent)]
+    Jfr(#[from] jlume_jfr::Error),
+    #[error(transparent)]
     Io(io::Error),
 }
 

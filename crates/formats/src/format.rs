@@ -112,7 +112,7 @@ pub fn write(profile: &Profile, format: Format, options: &WriteOptions, out: &mu
 
         Format::Html => html::write(profile, options, &mut out)?,
 
-        Format::Jfr => return Err(io::ErrorKind::Unsupported.into()),
+        Format::Jfr => jlume_jfr::write_profile(profile, &mut out)?,
 
         Format::Pprof => pprof::write(profile, table, options, &mut out)?,
         Format::Otlp => otlp::write(profile, table, options, &mut out)?,

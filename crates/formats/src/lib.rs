@@ -19,4 +19,4 @@ pub use collapsed::UNNAMED_EVENT;
 pub use error::Error;
 pub use format::{Format, WriteOptions, write};
 pub use packed::unpack;
-pub use read::{ReadOptions, is_streamed, merge, read, read_stream};
+pub use read::{ReadOptions, is_streamed, merge, read, read_jfr, read_stream};

@@ -2,13 +2,12 @@
 
 use std::io::Read;
 
-use jlume_model::{Profile, SampleTable, Unit};
+use jlume_jfr::{Recording, Release, Times, is_recording};
+use jlume_model::{Profile, SampleTable, Timestamp, Unit};
 
 use crate::collapsed::{self, BILLION};
 use crate::text::{self, Blocks};
 use crate::{Error, packed, perf_script, pprof};
-
-const JFR_MAGIC: &[u8] = b"FLR\0";
 
 /// What a reader may leave out to be faster. The default leaves out nothing.
 #[derive(Clone, Debug, Default)]
@@ -17,16 +16,22 @@ pub struct ReadOptions {
     pub event: Option<String>,
     /// Only sums by stack and thread are needed: no times, spans or counters.
     pub sums_only: bool,
+    /// In a very large input, times may be rounded and short spans dropped, with a note that says so.
+    pub is_bounded: bool,
+    /// Nothing before this moment is needed.
+    pub from: Option<Timestamp>,
+    /// Nothing from this moment on is needed.
+    pub to: Option<Timestamp>,
 }
 
 /// Reads a profile in any supported format, packed or not.
 pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<Profile, Error> {
-    if is_streamed(bytes) { read_stream(&mut &*bytes, options) } else { read_jfr(bytes, options) }
+    if is_streamed(bytes) { read_stream(&mut &*bytes, options) } else { read_jfr(&[bytes], options, None) }
 }
 
 /// Whether an input that begins so is read front to back, so that [`read_stream`] needs less memory than [`read`].
 pub fn is_streamed(head: &[u8]) -> bool {
-    !head.starts_with(JFR_MAGIC)
+    !is_recording(head)
 }
 
 /// Like [`read`], without holding all of a text input in memory.
@@ -53,8 +58,8 @@ pub fn read_stream(input: &mut dyn Read, options: &ReadOptions) -> Result<Profil
 }
 
 fn read_plain(head: &[u8], file: &mut dyn Read, options: &ReadOptions) -> Result<Profile, Error> {
-    if head.starts_with(JFR_MAGIC) {
-        return read_jfr(&packed::read_all(file)?, options);
+    if is_recording(head) {
+        return read_jfr(&[&packed::read_all(file)?], options, None);
     }
     match text::decoded(head) {
         Some(text) if perf_script::is_perf_script(&text) => perf_script::read(Blocks::new(file)),
@@ -64,8 +69,36 @@ fn read_plain(head: &[u8], file: &mut dyn Read, options: &ReadOptions) -> Result
     }
 }
 
-fn read_jfr(_bytes: &[u8], _options: &ReadOptions) -> Result<Profile, Error> {
-    Err(Error::Unrecognised)
+/// Reads the uncompressed files of one Flight Recorder recording.
+pub fn read_jfr(files: &[&[u8]], options: &ReadOptions, release: Option<Release>) -> Result<Profile, Error> {
+    let recording = Recording::open_files(files)?;
+    let times = match options {
+        ReadOptions { sums_only: true, .. } => Times::Dropped,
+        ReadOptions { is_bounded: true, .. } => Times::Bounded,
+        _ => Times::Exact,
+    };
+    let read = |event| {
+        let options = jlume_jfr::ReadOptions { event, from: options.from, to: options.to, times, release };
+        jlume_jfr::to_profile(&recording, &options)
+    };
+    // If the likely table is not there, the caller needs the others, to choose from or to list.
+    if options.sums_only {
+        let profile = read(Some(options.event.as_deref().unwrap_or("cpu")))?;
+        if profile.tables.iter().any(|table| !table.samples.is_empty()) {
+            return Ok(profile);
+        }
+    }
+    let mut profile = read(None)?;
+    // An event type that is part of a table, such as jdk.ThreadPark, has one of its own only when it is asked for.
+    if let Some(ty) = options.event.as_deref().filter(|event| event.contains('.') && profile.table(event).is_none()) {
+        profile.merge(&Profile {
+            spans: Vec::new(),
+            counters: Vec::new(),
+            provenance: Default::default(),
+            ..read(Some(ty))?
+        });
+    }
+    Ok(profile)
 }
 
 /// Adds `other` to `sum`, unless an event has different units in the two.

@@ -1,7 +1,7 @@
 //! Reads, writes, prints and scrubs Flight Recorder files.
 //!
 //! A [`Recording`] is a list of [`Chunk`]s. Each has its own [`Metadata`], and [`Event`]s whose [`Value`]s are decoded
-//! only when they are asked for.
+//! only when they are asked for. [`read_profile`] turns a recording into a profile, and [`Writer`] stores one.
 //!
 //! ```no_run
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -14,11 +14,17 @@
 //! # Ok(()) }
 //! ```
 
+mod encode;
 mod error;
+mod legacy;
+mod profile;
 mod reader;
+mod stored;
 
 pub use error::{Damage, Error};
+pub use profile::{ReadOptions, Release, Times, read_profile, to_profile};
 pub use reader::{
     Annotation, Annotations, Array, Checkpoint, Chunk, Constant, Event, Field, Fields, Header, Kind, Metadata, Object,
     Pool, Record, Recording, Records, Setting, Type, TypeIndex, Value, is_recording,
 };
+pub use stored::{Writer, write_profile};

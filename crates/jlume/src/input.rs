@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jlume_formats::{ReadOptions, UNNAMED_EVENT};
+use jlume_jfr::{Recording, is_recording};
 use jlume_linux::MappedFile;
-use jlume_model::{CPU_CLOCKS, Profile, SampleTable};
+use jlume_model::{CPU_CLOCKS, Profile, SampleTable, Timestamp};
 
 /// The content of one file.
 pub enum Bytes {
@@ -56,8 +57,11 @@ fn unpacked(path: &Path) -> Result<Vec<Bytes>> {
 pub fn profile(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile> {
     let mut sum: Option<Profile> = None;
     for path in paths {
-        for path in files(path)? {
-            let mut profile = read(&path, options).with_context(|| cannot_read(&path))?;
+        let recording = recording(path);
+        for path in if recording.is_some() { vec![path.clone()] } else { files(path)? } {
+            let profile =
+                recording.as_deref().map_or_else(|| read(&path, options), |files| read_recording(files, options));
+            let mut profile = profile.with_context(|| cannot_read(&path))?;
             options.event.iter().for_each(|event| answer_to(event, &mut profile));
             match &mut sum {
                 Some(sum) => {
@@ -68,6 +72,26 @@ pub fn profile(paths: &[PathBuf], options: &ReadOptions) -> Result<Profile> {
         }
     }
     Ok(sum.unwrap_or_default())
+}
+
+/// The start and end of these inputs, if their headers tell: that is, if all are whole Flight Recorder files.
+pub fn time_range(paths: &[PathBuf]) -> Option<(Timestamp, Timestamp)> {
+    let files: Vec<_> = paths.iter().map(|path| recording(path)).collect::<Option<_>>()?;
+    let files: Vec<_> = files.iter().flatten().map(AsRef::as_ref).collect();
+    let range = Recording::open_files(&files).ok().filter(|recording| recording.damage().is_empty())?.time_range()?;
+    Some((Timestamp::from_nanos(range.start.try_into().ok()?), Timestamp::from_nanos(range.end.try_into().ok()?)))
+}
+
+/// An input's files, if they are all uncompressed Flight Recorder files. A folder's are read as one recording.
+fn recording(path: &Path) -> Option<Vec<MappedFile>> {
+    // Opening a named pipe twice would lose what its writer sent the first time.
+    let map = |path: &PathBuf| (path == "-" || path.is_file()).then(|| open(path).ok()?.1)?;
+    files(path).ok()?.iter().map(|path| map(path).filter(|file| is_recording(file.as_ref()))).collect()
+}
+
+fn read_recording(files: &[MappedFile], options: &ReadOptions) -> Result<Profile> {
+    let bytes: Vec<_> = files.iter().map(AsRef::as_ref).collect();
+    Ok(jlume_formats::read_jfr(&bytes, options, Some(&|part| files.iter().for_each(|file| file.release(part))))?)
 }
 
 /// Gives the name `event` to the table that is meant by it: an unnamed one, or a CPU clock under another name.

@@ -51,24 +51,42 @@ impl Selection {
     /// Reads and adds up the inputs, and keeps the chosen samples. With `sums_only`, other events than the chosen
     /// one and the samples' times may be missing.
     pub fn read(&self, paths: &[PathBuf], sums_only: bool) -> Result<Selected> {
+        self.read_with(paths, ReadOptions { sums_only, is_bounded: true, ..ReadOptions::default() })
+    }
+
+    /// Like [`Selection::read`], with every sample and span as it is, however much memory that takes.
+    pub fn read_exact(&self, paths: &[PathBuf]) -> Result<Selected> {
+        self.read_with(paths, ReadOptions::default())
+    }
+
+    fn read_with(&self, paths: &[PathBuf], mut options: ReadOptions) -> Result<Selected> {
         let has_range = self.from.is_some() || self.to.is_some();
-        let options = ReadOptions { event: self.event.clone(), sums_only: sums_only && !has_range };
+        options.event.clone_from(&self.event);
+        options.sums_only &= !has_range;
+        // Where the range is known beforehand, the reader cuts at exact times and keeps nothing outside.
+        let early_range = has_range.then(|| input::time_range(paths)).flatten();
+        let early_range = early_range.map(|(start, end)| self.range(start, end)).transpose()?;
+        match early_range {
+            Some(range) => (options.from, options.to) = range,
+            None => options.is_bounded &= !has_range,
+        }
         let mut profile = input::profile(paths, &options)?;
         if self.event.is_some() {
             input::table(&profile, self.event.as_deref())?;
         }
         let mut filter = Filter { include: self.include.clone(), exclude: self.exclude.clone(), ..Filter::default() };
         if has_range {
-            (filter.from, filter.to) = self.range(&profile)?;
+            let (start, end) = self.extent(&profile)?;
+            (filter.from, filter.to) = early_range.map_or_else(|| self.range(start, end), Ok)?;
         }
         // The event is chosen first, so that a filter cannot turn a graph of CPU time into one of bytes.
-        let main = profile.main_table().map(|table| table.event.name.clone());
+        let main = early_range.and(profile.table("cpu")).or(profile.main_table()).map(|table| table.event.name.clone());
         let event = self.event.clone().or(main).unwrap_or_else(|| "cpu".to_owned());
         filter.apply(&mut profile);
         Ok(Selected { profile, blank: SampleTable { event: Event::new(event, Unit::Samples), samples: Vec::new() } })
     }
 
-    fn range(&self, profile: &Profile) -> Result<(Option<Timestamp>, Option<Timestamp>)> {
+    fn extent(&self, profile: &Profile) -> Result<(Timestamp, Timestamp)> {
         let table = input::table(profile, self.event.as_deref())?;
         ensure!(
             table.samples.iter().all(|sample| sample.time.is_some()),
@@ -76,7 +94,10 @@ impl Selection {
         );
         let times = || profile.tables.iter().flat_map(|table| &table.samples).filter_map(|sample| sample.time);
         let start = profile.provenance.start.or_else(|| times().min()).context("the input has no times")?;
-        let end = profile.provenance.end.or_else(|| times().max()).unwrap_or(start);
+        Ok((start, profile.provenance.end.or_else(|| times().max()).unwrap_or(start)))
+    }
+
+    fn range(&self, start: Timestamp, end: Timestamp) -> Result<(Option<Timestamp>, Option<Timestamp>)> {
         let resolve = |moment: Option<Moment>| moment.map(|moment| moment.resolve(start, end)).transpose();
         let (from, to) = (resolve(self.from)?, resolve(self.to)?);
         if from.zip(to).is_some_and(|(from, to)| from >= to) {

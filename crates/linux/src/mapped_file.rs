@@ -14,6 +14,16 @@ impl MappedFile {
         // rewrites the file changes those bytes, and one that truncates it ends jlume with SIGBUS.
         unsafe { memmap2::Mmap::map(file) }.map(Self)
     }
+
+    /// Stops counting a part that has been read as this process's memory. It stays readable. A slice of anything else
+    /// is ignored.
+    pub fn release(&self, part: &[u8]) {
+        let offset = part.as_ptr().addr().wrapping_sub(self.0.as_ptr().addr());
+        if offset < self.0.len() && part.len() <= self.0.len() - offset {
+            // SAFETY: the range is inside a mapping that is never written, so its pages come back from the file.
+            let _ = unsafe { self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, part.len()) };
+        }
+    }
 }
 
 impl AsRef<[u8]> for MappedFile {

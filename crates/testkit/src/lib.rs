@@ -7,6 +7,7 @@ mod images;
 mod jdk;
 mod measure;
 mod programs;
+mod recordings;
 mod running;
 mod stacks;
 
@@ -19,6 +20,7 @@ pub use images::Image;
 pub use jdk::{Jdk, jdk, jdks, newest_jdk};
 pub use measure::{Cost, measure};
 pub use programs::{ASYNC_PROFILER, Program, async_profiler, libraries, native_library, unpacked};
+pub use recordings::{Load, converter_jar, large_recording};
 pub use running::Running;
 pub use stacks::Stacks;
 

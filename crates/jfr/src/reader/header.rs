@@ -62,6 +62,12 @@ impl Header {
         Some(Self { generation, flags, ..header })
     }
 
+    /// The major and minor version at the start of a chunk in any format.
+    pub(crate) fn version(bytes: &[u8]) -> Option<(u16, u16)> {
+        let mut input = Input::new(bytes, Self::MAGIC.len());
+        Some((u16::from_be_bytes(input.array()?), u16::from_be_bytes(input.array()?)))
+    }
+
     /// The inverse of [`Header::parse`].
     pub fn to_bytes(&self) -> Vec<u8> {
         [

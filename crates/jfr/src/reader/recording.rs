@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::chunk::Chunk;
 use super::header::Header;
 use crate::error::{Damage, Error};
+use crate::legacy;
 
 /// Whether `bytes` begin as an uncompressed Flight Recorder file does.
 pub fn is_recording(bytes: &[u8]) -> bool {
@@ -16,42 +17,54 @@ pub fn is_recording(bytes: &[u8]) -> bool {
 /// The chunks of a file. Opening reads only their headers.
 #[derive(Debug)]
 pub struct Recording<'a> {
-    bytes: &'a [u8],
-    chunks: Vec<Range<usize>>,
+    chunks: Vec<&'a [u8]>,
+    ranges: Vec<Range<usize>>,
     damage: Vec<Damage>,
 }
 
 impl<'a> Recording<'a> {
     /// Finds the chunks in an uncompressed file, or in several files joined end to end.
     pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
-        if !is_recording(bytes) {
-            return Err(Error::NotJfr);
-        }
-        let Header { major, minor, .. } = Header::parse(bytes).ok_or(Error::NoHeader)?;
-        if !starts_chunk(bytes) {
+        Self::open_files(&[bytes])
+    }
+
+    /// Finds the chunks in the files of one recording, such as a JVM's repository. Offsets count as if the files were
+    /// joined.
+    pub fn open_files(files: &[&'a [u8]]) -> Result<Self, Error> {
+        let first = files.first().filter(|bytes| is_recording(bytes)).ok_or(Error::NotJfr)?;
+        let (major, minor) = Header::version(first).filter(|_| first.len() >= Header::SIZE).ok_or(Error::NoHeader)?;
+        if !starts_chunk(first) {
             return Err(Error::Version { major, minor });
         }
-        let mut recording = Self { bytes, chunks: Vec::new(), damage: Vec::new() };
+        let mut recording = Self { chunks: Vec::new(), ranges: Vec::new(), damage: Vec::new() };
         let mut offset = 0;
-        while offset < bytes.len() {
-            offset += recording.add_chunk(offset);
+        for mut rest in files.iter().copied() {
+            while !rest.is_empty() {
+                let length = recording.add_chunk(offset, rest);
+                (offset, rest) = (offset + length, &rest[length..]);
+            }
         }
         Ok(recording)
     }
 
-    /// Takes what is at `offset`, and returns its length.
-    fn add_chunk(&mut self, offset: usize) -> usize {
-        let rest = &self.bytes[offset..];
+    /// Takes what `rest` begins with, and returns its length.
+    fn add_chunk(&mut self, offset: usize, rest: &'a [u8]) -> usize {
         let to_next_chunk = || {
             let mut candidates = memchr::memmem::find_iter(rest, &Header::MAGIC);
-            candidates.find(|at| *at > 0 && starts_chunk(&rest[*at..])).unwrap_or(rest.len())
+            candidates
+                .find(|at| *at > 0 && starts_chunk(&rest[*at..]) && !is_copy_of_header(rest, *at))
+                .unwrap_or(rest.len())
         };
-        let Some(header) = Header::parse(rest).filter(|_| starts_chunk(rest)) else {
+        if !starts_chunk(rest) {
             let length = to_next_chunk();
             self.damage.push(Damage::Skipped { offset, length });
             return length;
+        }
+        let size = match Header::parse(rest) {
+            Some(header) if header.major > 0 => header.is_finished().then_some(header.size),
+            _ => legacy::chunk_size(rest),
         };
-        let size = Some(header.size).filter(|size| header.is_finished() && *size >= Header::SIZE as u64);
+        let size = size.filter(|size| *size >= Header::SIZE as u64);
         let after = size.and_then(|size| rest.get(usize::try_from(size).ok()?..));
         let length = match (size, after) {
             (_, Some(after)) if after.is_empty() || is_recording(after) => rest.len() - after.len(),
@@ -65,18 +78,34 @@ impl<'a> Recording<'a> {
                 to_next_chunk()
             }
         };
-        self.chunks.push(offset..offset + length);
+        self.chunks.push(&rest[..length]);
+        self.ranges.push(offset..offset + length);
         length
     }
 
-    /// Where each chunk is in the file. There is one at least.
+    /// Each chunk as it is in the file. There is one at least.
+    pub fn raw_chunks(&self) -> impl ExactSizeIterator<Item = &'a [u8]> {
+        self.chunks.iter().copied()
+    }
+
+    /// Where each chunk is in the file.
     pub fn chunk_ranges(&self) -> &[Range<usize>] {
-        &self.chunks
+        &self.ranges
     }
 
     /// The major and minor version of the format of the first chunk.
     pub fn version(&self) -> (u16, u16) {
-        Header::parse(self.bytes).map_or((0, 0), |header| (header.major, header.minor))
+        Header::version(self.chunks[0]).unwrap_or_default()
+    }
+
+    /// From the earliest start to the latest end that the headers state, in nanoseconds since the epoch.
+    pub fn time_range(&self) -> Option<Range<i64>> {
+        let headers = self.raw_chunks().filter_map(|bytes| match Header::parse(bytes)? {
+            Header { major: 0, .. } => legacy::header(bytes),
+            header => Some(header),
+        });
+        let ranges = headers.map(|it| it.start_nanos..it.start_nanos.saturating_add(it.duration_nanos));
+        ranges.filter(|range| range.start > 0).reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
     }
 
     /// What is cut, unfinished or not a chunk at all. [`Chunk::damage`] tells of damage inside a chunk.
@@ -90,8 +119,13 @@ impl<'a> Recording<'a> {
     }
 
     fn chunk_after(&self, index: usize, previous: impl FnOnce() -> Option<Chunk<'a>>) -> Result<Chunk<'a>, Error> {
-        let range = self.chunks[index].clone();
-        Chunk::at(self.bytes[range.clone()].into(), range.start, previous)
+        let (offset, bytes) = (self.ranges[index].start, self.chunks[index]);
+        if Header::version(bytes) != Some(legacy::VERSION) {
+            return Chunk::at(bytes.into(), offset, previous);
+        }
+        legacy::chunk_size(bytes).filter(|size| *size <= bytes.len() as u64).ok_or(Error::NoMetadata { offset })?;
+        let translated = legacy::translate(bytes).ok_or(Error::Malformed { offset, what: "it cannot be decoded" })?;
+        Chunk::at(translated.into(), offset, || None)
     }
 
     /// The chunks, each read as it is reached.
@@ -120,5 +154,12 @@ impl<'a> Recording<'a> {
 }
 
 fn starts_chunk(bytes: &[u8]) -> bool {
-    Header::parse(bytes).is_some_and(|header| matches!((header.major, header.minor), (1 | 2, 0..=255)))
+    Header::parse(bytes)
+        .is_some_and(|header| matches!((header.major, header.minor), legacy::VERSION | (1 | 2, 0..=255)))
+}
+
+/// At each flush the JVM copies the chunk's header into a constant, as an array of bytes behind its length.
+fn is_copy_of_header(chunk: &[u8], at: usize) -> bool {
+    let start = |bytes| Header::parse(bytes).map(|header| header.start_nanos);
+    usize::from(chunk[at - 1]) == Header::SIZE && start(chunk).is_none_or(|own| Some(own) == start(&chunk[at..]))
 }

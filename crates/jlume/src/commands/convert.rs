@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jlume_formats::Format;
 
 use crate::output::OutputArgs;
 use crate::selection::Selection;
@@ -25,7 +26,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let outputs = args.output.prepare(&[])?;
     let sums_only = !outputs.iter().any(|(format, _)| format.keeps_all_events());
-    let selected = args.selection.read(&args.inputs, sums_only)?;
+    let selected = if outputs.iter().any(|(format, _)| *format == Format::Jfr) {
+        args.selection.read_exact(&args.inputs)?
+    } else {
+        args.selection.read(&args.inputs, sums_only)?
+    };
     let (profile, table) = (&selected.profile, selected.table());
     outputs.write(profile, Some(&table.event.name))?;
     if args.selection.event.is_none() {

@@ -1,0 +1,261 @@
+//! Sample tables while they are filled, with their memory kept in bounds.
+
+use std::ops::{Index, IndexMut, Range};
+use std::time::Duration;
+
+use hashbrown::{HashMap, HashSet};
+use jlume_model::{Event, Provenance, Sample, SampleTable, Sums, Timestamp, Unit};
+
+use super::{ReadOptions, Times};
+
+/// A bounded table has exact times up to this many rows. Each time that the rows double, its times get four times as
+/// coarse, from a thousandth of the recording to a sixteenth.
+const EXACT_ROWS: usize = 500_000;
+const FINEST_STEPS: u64 = 1024;
+const LEVELS: u32 = 4;
+
+pub(super) type TableIndex = usize;
+
+/// The mean period of samples, which keeps their total time right where the rate changed.
+#[derive(Clone, Copy, Default)]
+struct MeanPeriod {
+    nanos: u128,
+    samples: u64,
+    is_unknown: bool,
+}
+
+pub(super) struct Table {
+    /// Its period is that of the samples which are arriving.
+    event: Event,
+    /// The name that it takes in the end, unless another table has it.
+    claim: Option<&'static str>,
+    /// A type of which nothing is known but that it has a stack. If all its durations are 0, it is counted instead.
+    is_generic: bool,
+    /// It stays even if it has no rows: it was stored so, or they are outside the time range.
+    pub is_kept: bool,
+    rows: Vec<Sample>,
+    /// For a table of live objects, each row's allocation time in ticks.
+    objects: Vec<u64>,
+    sums: Sums,
+    times: Times,
+    /// The recording's start and length in nanoseconds.
+    extent: (u64, u64),
+    /// How often the times were made coarser.
+    level: u32,
+    /// The nanoseconds to which times are rounded, or 0.
+    step: u64,
+    mean_period: MeanPeriod,
+    /// How many samples came since the period was last set.
+    unaccounted: u64,
+}
+
+impl Table {
+    #[inline]
+    pub fn add(&mut self, sample: Sample) {
+        self.unaccounted += u64::from(sample.count);
+        self.insert(sample);
+    }
+
+    /// Adds an object that every dump of a recording reports anew, for as long as it lives.
+    pub fn add_object(&mut self, sample: Sample, allocation_ticks: u64) {
+        self.rows.push(sample);
+        self.objects.push(allocation_ticks);
+    }
+
+    /// Sets the period of the samples that follow.
+    #[inline]
+    pub fn set_period(&mut self, period: Option<Duration>) {
+        let samples = std::mem::take(&mut self.unaccounted);
+        let nanos = self.event.period.unwrap_or_default().as_nanos().saturating_mul(samples.into());
+        self.mean_period.add(MeanPeriod { nanos, samples, is_unknown: samples > 0 && self.event.period.is_none() });
+        self.event.period = period;
+    }
+
+    #[inline]
+    fn insert(&mut self, sample: Sample) {
+        match self.times {
+            Times::Dropped => self.sums.add(&mut self.rows, Sample { time: None, ..sample }),
+            Times::Exact => self.rows.push(sample),
+            Times::Bounded => {
+                self.insert_rounded(sample);
+                if self.rows.len() > EXACT_ROWS << self.level && self.level < LEVELS {
+                    self.coarsen(self.level + 1);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn insert_rounded(&mut self, mut sample: Sample) {
+        // A wait that is longer than a step keeps its start, because stalls are found by it.
+        if self.step == 0 || (self.event.unit == Unit::Nanoseconds && sample.count == 1 && sample.weight >= self.step) {
+            return self.rows.push(sample);
+        }
+        let round = |nanos: u64| nanos - nanos.saturating_sub(self.extent.0) % self.step;
+        sample.time = sample.time.map(|time| Timestamp::from_nanos(round(time.nanos())));
+        self.sums.add(&mut self.rows, sample);
+    }
+
+    #[cold]
+    fn coarsen(&mut self, level: u32) {
+        self.level = level;
+        self.step = (self.extent.1 / FINEST_STEPS).max(1_000_000) << (2 * (level - 1));
+        self.sums = Sums::default();
+        std::mem::take(&mut self.rows).into_iter().for_each(|sample| self.insert_rounded(sample));
+    }
+
+    fn finish(mut self, provenance: &mut Provenance) -> SampleTable {
+        let last_period = self.event.period;
+        self.set_period(None);
+        self.event.period = if self.mean_period.samples == 0 { last_period } else { self.mean_period.get() };
+        let mut table = SampleTable { event: self.event, samples: self.rows };
+        if !self.objects.is_empty() {
+            let (mut seen, mut ticks) = (HashSet::new(), self.objects.into_iter());
+            table.samples.retain(|row| ticks.next().is_none_or(|ticks| seen.insert((ticks, row.weight))));
+            if self.times == Times::Dropped {
+                table.aggregate(None);
+            }
+        }
+        if self.is_generic && table.samples.iter().all(|sample| sample.weight == 0) {
+            table.event.unit = Unit::Count;
+            table.samples.iter_mut().for_each(|sample| sample.weight = sample.count.into());
+        }
+        if self.step > 0 {
+            provenance.note(format!(
+                "To bound memory, the times of {} samples are rounded to {:.0?}; a part chosen with --from and --to \
+                 has finer ones.",
+                table.event.name,
+                Duration::from_nanos(self.step),
+            ));
+        }
+        table
+    }
+}
+
+impl MeanPeriod {
+    #[inline]
+    fn add(&mut self, other: Self) {
+        self.nanos = self.nanos.saturating_add(other.nanos);
+        self.samples = self.samples.saturating_add(other.samples);
+        self.is_unknown |= other.is_unknown;
+    }
+
+    fn get(self) -> Option<Duration> {
+        let nanos = self.nanos.checked_div(self.samples.into()).filter(|_| !self.is_unknown)?;
+        Some(Duration::from_nanos(nanos.try_into().ok()?))
+    }
+}
+
+/// All tables of a profile.
+pub(super) struct Tables {
+    tables: Vec<Table>,
+    indexes: HashMap<(String, Unit), TableIndex>,
+    times: Times,
+    needs_times: bool,
+    extent: (u64, u64),
+}
+
+impl Tables {
+    pub fn new(options: &ReadOptions, recorded: Option<Range<i64>>) -> Self {
+        let recorded = recorded.unwrap_or_default();
+        let start = options.from.map_or(0, Timestamp::nanos).max(recorded.start.cast_unsigned());
+        let end = options.to.map_or(u64::MAX, Timestamp::nanos).min(recorded.end.cast_unsigned());
+        Self {
+            tables: Vec::new(),
+            indexes: HashMap::new(),
+            times: options.times,
+            needs_times: options.times != Times::Dropped || options.from.is_some() || options.to.is_some(),
+            extent: (start, end.saturating_sub(start)),
+        }
+    }
+
+    #[inline]
+    pub fn needs_times(&self) -> bool {
+        self.needs_times
+    }
+
+    /// The table for samples of `event`, whose period holds for those that follow.
+    pub fn open(&mut self, event: Event, claim: Option<&'static str>, is_generic: bool) -> TableIndex {
+        let index = *self.indexes.entry((event.name.clone(), event.unit)).or_insert(self.tables.len());
+        match self.tables.get_mut(index) {
+            Some(table) => table.set_period(event.period),
+            None => self.tables.push(Table {
+                event,
+                claim,
+                is_generic,
+                is_kept: false,
+                rows: Vec::new(),
+                objects: Vec::new(),
+                sums: Sums::default(),
+                times: self.times,
+                extent: self.extent,
+                level: 0,
+                step: 0,
+                mean_period: MeanPeriod::default(),
+                unaccounted: 0,
+            }),
+        }
+        index
+    }
+
+    /// Opens a table of a stored profile, which exists even if it gets no samples.
+    pub fn declare(&mut self, event: &Event) -> TableIndex {
+        let index = self.open(event.clone(), None, false);
+        self.tables[index].is_kept = true;
+        index
+    }
+
+    pub fn merge(&mut self, later: Self, mut import: impl FnMut(&Sample) -> Sample) {
+        for mut theirs in later.tables {
+            let index = self.open(theirs.event.clone(), theirs.claim, theirs.is_generic);
+            let ours = &mut self.tables[index];
+            theirs.set_period(None);
+            ours.mean_period.add(theirs.mean_period);
+            ours.is_kept |= theirs.is_kept;
+            if theirs.level > ours.level {
+                ours.coarsen(theirs.level);
+            }
+            let rows = theirs.rows.iter().map(&mut import);
+            if theirs.objects.is_empty() {
+                rows.for_each(|row| ours.insert(row));
+            } else {
+                rows.zip(theirs.objects).for_each(|(row, ticks)| ours.add_object(row, ticks));
+            }
+        }
+    }
+
+    /// The tables, each under a name of its own.
+    pub fn finish(mut self, wanted: Option<&str>, provenance: &mut Provenance) -> Vec<SampleTable> {
+        self.tables.retain(|table| table.is_kept || !table.rows.is_empty());
+        let mut taken: HashSet<String> = self.tables.iter().map(|table| table.event.name.clone()).collect();
+        for table in &mut self.tables {
+            if let Some(name) = table.claim.filter(|name| taken.insert((*name).to_owned())) {
+                table.event.name = name.to_owned();
+            }
+        }
+        self.tables.retain(|table| wanted.is_none_or(|name| name == table.event.name));
+        let mut tables: Vec<_> = self.tables.into_iter().map(|table| table.finish(provenance)).collect();
+        taken.clear();
+        for SampleTable { event, .. } in &mut tables {
+            if !taken.insert(event.name.clone()) {
+                event.name = format!("{}-{}", event.name, event.unit.name());
+            }
+        }
+        tables
+    }
+}
+
+impl Index<TableIndex> for Tables {
+    type Output = Table;
+
+    fn index(&self, index: TableIndex) -> &Table {
+        &self.tables[index]
+    }
+}
+
+impl IndexMut<TableIndex> for Tables {
+    #[inline]
+    fn index_mut(&mut self, index: TableIndex) -> &mut Table {
+        &mut self.tables[index]
+    }
+}
