@@ -10,6 +10,7 @@ mod memory;
 mod owner;
 pub mod perf;
 mod process;
+pub mod ptrace;
 
 pub use mapped_file::MappedFile;
 pub use maps::Mapping;

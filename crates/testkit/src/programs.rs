@@ -77,16 +77,19 @@ pub fn async_profiler(options: &str) -> String {
 
 /// The shared library built from `workloads/NAME.c` with these compiler flags.
 pub fn native_library(name: &str, flags: &[&str]) -> PathBuf {
+    compile_c("cc", name, &[&["-shared", "-fPIC"], flags].concat(), &format!("lib{name}.so"))
+}
+
+/// The program built from `workloads/NAME.c` by this compiler.
+pub fn native_program(compiler: &str, name: &str) -> PathBuf {
+    compile_c(compiler, name, &["-pthread"], name)
+}
+
+fn compile_c(compiler: &str, name: &str, flags: &[&str], file: &str) -> PathBuf {
     let source = repository().join("workloads").join(format!("{name}.c"));
-    let file = format!("lib{name}.so");
-    let key = format!("native-{name}{}-{:016x}", flags.concat(), crate::cache::fingerprint([&source]));
+    let key = format!("{compiler}-{name}{}-{:016x}", flags.concat(), crate::cache::fingerprint([&source]));
     let build = |folder: &Path| {
-        run(Command::new("cc")
-            .args(["-O2", "-shared", "-fPIC"])
-            .args(flags)
-            .arg(&source)
-            .arg("-o")
-            .arg(folder.join(&file)));
+        run(Command::new(compiler).arg("-O2").args(flags).arg(&source).arg("-o").arg(folder.join(file)));
     };
-    cached(&key, build).join(&file)
+    cached(&key, build).join(file)
 }

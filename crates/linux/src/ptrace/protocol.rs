@@ -1,0 +1,129 @@
+//! What jlume and its helper say to each other, as packets of words. Nothing here allocates.
+
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockType, recv, send, socketpair};
+
+use super::Request;
+
+/// ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15.
+pub(super) const REGISTERS: usize = 17;
+const REPORT_WORDS: usize = 4 + REGISTERS;
+
+/// One end of the connection.
+#[derive(Debug)]
+pub(super) struct Line(pub OwnedFd);
+
+impl Line {
+    pub fn pair() -> nix::Result<(Self, Self)> {
+        let (one, other) = socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
+        Ok((Self(one), Self(other)))
+    }
+
+    /// Never waits: each side has at most two packets under way.
+    pub fn send<const N: usize>(&self, words: [u64; N]) -> nix::Result<()> {
+        let bytes = words.map(u64::to_ne_bytes);
+        send(self.0.as_raw_fd(), bytes.as_flattened(), MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT).map(drop)
+    }
+
+    /// Fails if the other end is closed.
+    pub fn receive<const N: usize>(&self) -> nix::Result<[u64; N]> {
+        let mut bytes = [[0; 8]; N];
+        loop {
+            match recv(self.0.as_raw_fd(), bytes.as_flattened_mut(), MsgFlags::empty()) {
+                Ok(len) if len == N * 8 => return Ok(bytes.map(u64::from_ne_bytes)),
+                Err(Errno::EINTR) => {}
+                other => return other.and(Err(Errno::EPIPE)),
+            }
+        }
+    }
+
+    /// Waits until [`Self::receive`] would not. Says whether that came within `timeout`.
+    pub fn is_ready_within(&self, timeout: Duration) -> bool {
+        let deadline = Instant::now() + timeout;
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match ppoll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], Some(left.into()), None) {
+                Err(Errno::EINTR) => {}
+                ready => return ready == Ok(1),
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Order {
+    pub pid: u32,
+    pub tid: u32,
+    pub request: Request,
+}
+
+impl Order {
+    pub fn to_words(self) -> [u64; 5] {
+        let (address, value) = self.request.unless.unwrap_or_default();
+        [self.pid.into(), self.tid.into(), address, value.into(), self.request.hold.into()]
+    }
+
+    pub fn from_words([pid, tid, address, value, hold]: [u64; 5]) -> Self {
+        let request = Request { unless: (address != 0).then_some((address, value as u32)), hold: hold != 0 };
+        Self { pid: pid as u32, tid: tid as u32, request }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Stopped,
+    Asleep,
+    Declined,
+    Ended,
+    /// The helper has to end, which hands the dead thread back to its parent with its exit status unread.
+    EndedWhileTraced,
+    /// The helper has not answered.
+    Late,
+    Failed(Errno),
+}
+
+impl Verdict {
+    const PLAIN: [Self; 6] =
+        [Self::Stopped, Self::Asleep, Self::Declined, Self::Ended, Self::EndedWhileTraced, Self::Late];
+
+    pub fn ends_helper(self) -> bool {
+        matches!(self, Self::EndedWhileTraced | Self::Late)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Report {
+    pub verdict: Verdict,
+    pub was_in_kernel: bool,
+    pub stack_len: usize,
+    pub registers: [u64; REGISTERS],
+}
+
+impl Report {
+    pub fn of(verdict: Verdict) -> Self {
+        Self { verdict, was_in_kernel: false, stack_len: 0, registers: [0; REGISTERS] }
+    }
+
+    pub fn to_words(self) -> [u64; REPORT_WORDS] {
+        let plain = Verdict::PLAIN.iter().position(|plain| *plain == self.verdict).unwrap_or(usize::MAX);
+        let errno = if let Verdict::Failed(errno) = self.verdict { errno as u64 } else { 0 };
+        let mut words = [0; REPORT_WORDS];
+        words[..4].copy_from_slice(&[plain as u64, errno, self.was_in_kernel.into(), self.stack_len as u64]);
+        words[4..].copy_from_slice(&self.registers);
+        words
+    }
+
+    pub fn from_words([plain, errno, was_in_kernel, stack_len, registers @ ..]: [u64; REPORT_WORDS]) -> Self {
+        let verdict = Verdict::PLAIN.get(plain as usize).copied();
+        Self {
+            verdict: verdict.unwrap_or(Verdict::Failed(Errno::from_raw(errno as i32))),
+            was_in_kernel: was_in_kernel != 0,
+            stack_len: stack_len as usize,
+            registers,
+        }
+    }
+}

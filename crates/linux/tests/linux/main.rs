@@ -1,0 +1,3 @@
+//! The system calls, tried on real processes.
+
+mod ptrace;
