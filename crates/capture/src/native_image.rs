@@ -1,27 +1,76 @@
 //! GraalVM native images in a running process.
 
-use jlume_linux::{MappedFile, Mapping, Process};
-use jlume_unwind::native_image::ImageFile;
+use std::time::Duration;
 
-/// Even an empty program has more code than this.
-const MIN_CODE_BYTES: u64 = 512 << 10;
+use jlume_linux::{MappedFile, Mapping, Process, host};
+use jlume_model::Provenance;
+use jlume_unwind::Unwinder;
+use jlume_unwind::native_image::{ImageFile, MIN_CODE_BYTES};
+
+use crate::Live;
 
 /// Every image has a "Reference Handler" thread, and gives the kernel the end of that name. HotSpot gives the start.
 const TELLTALE_THREAD: &str = "ference Handler";
 
-/// Whether a mapping could hold the code of an image.
-pub(crate) fn may_hold_image(mapping: &Mapping) -> bool {
-    mapping.executable && mapping.end - mapping.start >= MIN_CODE_BYTES
-}
+/// The longest name that the kernel keeps for a thread. A shorter one is whole.
+const KERNEL_NAME_BYTES: usize = 15;
+
+/// How seldom the heaps are looked for again, in case a program has made another isolate.
+const HEAP_SEARCH_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Whether a mapping holds code from an image's file.
 pub(crate) fn is_from_image(process: &Process, mapping: &Mapping) -> bool {
     let file = || MappedFile::new(&process.open_mapped(mapping).ok()?).ok();
-    may_hold_image(mapping) && file().is_some_and(|file| ImageFile::parse(file.as_ref()).is_some())
+    let is_large_code = mapping.executable && mapping.end - mapping.start >= MIN_CODE_BYTES;
+    is_large_code && file().is_some_and(|file| ImageFile::parse(file.as_ref()).is_some())
 }
 
 /// Whether a process has an image's threads. That shows even if it is packed, or belongs to another user.
 pub(crate) fn has_image_threads(process: &Process) -> bool {
     let is_telltale = |tid| process.thread_name(tid).is_ok_and(|name| name == TELLTALE_THREAD);
     process.threads().is_ok_and(|threads| threads.into_iter().any(is_telltale))
+}
+
+/// Adds what built a process's images to the profile, and why the tables of any could not be used.
+pub(crate) fn describe(unwinder: &Unwinder, pid: u32, provenance: &mut Provenance) {
+    for (name, _, image) in unwinder.images() {
+        let version = image.version.as_ref().map_or_else(String::new, |version| format!(" ({version})"));
+        provenance.runtime.get_or_insert_with(|| format!("Native image{version}"));
+        if let Err(error) = &image.tables {
+            provenance.note(format!(
+                "In process {pid}, {name}{version} has Java names only where it kept symbols, as an image built with \
+                 -H:-DeleteLocalSymbols does: {error}."
+            ));
+        }
+    }
+}
+
+/// Where one process's images have their heaps, which hold the whole names of threads.
+#[derive(Default)]
+pub(crate) struct ImageHeaps {
+    /// The bases of each image's heaps, in the order of [`Unwinder::images`].
+    bases: Vec<Vec<u64>>,
+    /// On the monotonic clock.
+    next_search: Duration,
+}
+
+impl ImageHeaps {
+    /// The whole name of the thread whose stack holds `sp`, if the kernel has only its end.
+    pub fn thread_name(&mut self, kernel_name: &str, sp: u64, unwinder: &Unwinder, target: &Live) -> Option<String> {
+        let images = unwinder.images().filter_map(|(_, bias, image)| Some((bias, image.tables.as_ref().ok()?)));
+        let images: Vec<_> = images.filter(|_| kernel_name.len() >= KERNEL_NAME_BYTES).collect();
+        let read = |bases: &[Vec<u64>]| {
+            let mut images = images.iter().zip(bases);
+            images.find_map(|((bias, tables), bases)| tables.thread_name(target, *bias, bases, sp, kernel_name))
+        };
+        read(&self.bases).or_else(|| {
+            if images.is_empty() || (images.len() == self.bases.len() && host::monotonic() < self.next_search) {
+                return None;
+            }
+            self.next_search = host::monotonic() + HEAP_SEARCH_INTERVAL;
+            let starts: Vec<_> = target.process()?.mappings().ok()?.iter().map(|mapping| mapping.start).collect();
+            self.bases = images.iter().map(|(_, tables)| tables.heap_bases(target, &starts)).collect();
+            read(&self.bases)
+        })
+    }
 }

@@ -101,6 +101,7 @@ impl Recorder {
             Ok(None) => {}
             Err(error) => provenance.note(format!("Process {pid} has no Java frames: {error}.")),
         }
+        crate::native_image::describe(unwinder, pid, provenance);
     }
 
     /// See [`Profile::clear_recorded`].

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use jlume_model::{Symbols, Thread, ThreadId};
+use jlume_unwind::Unwinder;
 use jlume_unwind::hotspot::{HotSpot, JavaThread};
 
 use crate::Live;
+use crate::native_image::ImageHeaps;
 
 /// How long a Java name is trusted. A thread that another renames tells the kernel nothing.
 const NAME_LIFETIME: Duration = Duration::from_millis(250);
@@ -32,11 +34,13 @@ pub(crate) struct ThreadNames {
     java_threads: HashMap<u32, JavaThread>,
     /// When `java_threads` was read.
     listed_at: Duration,
+    image_heaps: ImageHeaps,
 }
 
 impl ThreadNames {
     pub fn new(pid: u32) -> Self {
-        Self { pid, known: HashMap::new(), java_threads: HashMap::new(), listed_at: Duration::ZERO }
+        let (known, java_threads, listed_at, image_heaps) = Default::default();
+        Self { pid, known, java_threads, listed_at, image_heaps }
     }
 
     /// The kernel's name for a thread, if it has reported one.
@@ -69,11 +73,12 @@ impl ThreadNames {
         &mut self,
         tid: u32,
         time: Duration,
-        jvm: Option<&mut HotSpot>,
+        sp: Option<u64>,
+        unwinder: &mut Unwinder,
         target: &Live,
         symbols: &mut Symbols,
     ) -> ThreadId {
-        let identity = jvm.and_then(|jvm| {
+        let identity = unwinder.hotspot(target).ok().flatten().and_then(|jvm| {
             let thread = self.java_thread(tid, time, jvm, target)?;
             let object = jvm.threads.object(thread, &mut jvm.heap, target)?;
             jvm.heap.thread_identity(&object, target)
@@ -89,7 +94,13 @@ impl ThreadNames {
                 if known.short_name.is_none() {
                     known.short_name = target.process().and_then(|process| process.thread_name(tid).ok());
                 }
-                (known.short_name.clone(), None)
+                let whole = (known.short_name.as_deref().zip(sp))
+                    .and_then(|(end, sp)| self.image_heaps.thread_name(end, sp, unwinder, target));
+                // It is found by its end, which changes only when the kernel reports a new name.
+                if whole.is_some() {
+                    known.until = Duration::MAX;
+                }
+                (whole.or_else(|| known.short_name.clone()), None)
             }
         };
         known.has_java_name = java_id.is_some();

@@ -37,17 +37,30 @@ impl Tracked {
         {
             return Err(Error::reading(process, error));
         }
-        unwinder.hotspot(&target)?;
+        if unwinder.hotspot(&target)?.is_none() {
+            unwinder.prepare_images(&target);
+        }
         Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()) })
     }
 
     /// The thread, under the name that it had at `time` on the monotonic clock.
     #[inline]
     pub fn thread(&mut self, tid: u32, time: Duration, symbols: &mut Symbols) -> ThreadId {
-        self.names.cached(tid, time).unwrap_or_else(|| {
-            let jvm = self.unwinder.hotspot(&self.target).ok().flatten();
-            self.names.read(tid, time, jvm, &self.target, symbols)
-        })
+        self.thread_on_stack(tid, time, || None, symbols)
+    }
+
+    /// The same for a thread whose stack pointer `sp` can give. Only that leads to a whole name in a native image.
+    #[inline]
+    pub fn thread_on_stack(
+        &mut self,
+        tid: u32,
+        time: Duration,
+        sp: impl FnOnce() -> Option<u64>,
+        symbols: &mut Symbols,
+    ) -> ThreadId {
+        self.names
+            .cached(tid, time)
+            .unwrap_or_else(|| self.names.read(tid, time, sp(), &mut self.unwinder, &self.target, symbols))
     }
 
     /// Turns on the JVM's flag for exact inlining. This is jlume's only write to a target's memory.

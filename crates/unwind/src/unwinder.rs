@@ -7,6 +7,7 @@ use jlume_model::{FrameId, FrameKind, Symbols};
 use crate::arch::Registers;
 use crate::hotspot::{self, Freshness, HotSpot, Stepped};
 use crate::native::{Modules, Role, Space};
+use crate::native_image::Image;
 use crate::walk::{End, Snapshot, Walk};
 use crate::{Region, Target};
 
@@ -82,6 +83,16 @@ impl Unwinder {
             Jvm::Ready(jvm) => Ok(Some(jvm)),
             Jvm::Unsupported(error) => Err(error.clone()),
         }
+    }
+
+    /// Reads the tables of every native image now, so that the first samples need not wait for that.
+    pub fn prepare_images(&mut self, target: &dyn Target) {
+        self.space.prepare_images(target);
+    }
+
+    /// The native images that have been read, each with its file's name and what loading added to its addresses.
+    pub fn images(&self) -> impl Iterator<Item = (&str, u64, &Image)> {
+        self.space.images()
     }
 
     /// A number that grows while the runtime is seen to compile or free code, which is when stacks must be walked soon.

@@ -72,7 +72,8 @@ impl Drain {
                         let time = Duration::from_nanos(time);
                         recorder.track(pid);
                         let tracked = recorder.processes.get_mut(&pid).expect("it has just been added");
-                        let thread = tracked.thread(tid, time, &mut recorder.profile.symbols);
+                        let sp = || snapshot(&sample).map(|snapshot| snapshot.stack.base);
+                        let thread = tracked.thread_on_stack(tid, time, sp, &mut recorder.profile.symbols);
                         pending.push(Pending { pid, tid, thread, time, sample });
                         tally.samples += 1;
                     }

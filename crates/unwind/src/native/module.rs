@@ -12,6 +12,7 @@ use object::{CompressionFormat, LittleEndian as Le, Object, ObjectSection, Objec
 use super::cfi::{Rule, Section, Table};
 use super::symbols::SymbolTable;
 use crate::arch::Code;
+use crate::native_image::{Image, Tables};
 use crate::{Bytes, Region, Target};
 
 pub(super) type Elf<'a> = ElfFile64<'a, Le>;
@@ -54,13 +55,28 @@ pub struct Module {
     debug_files: OnceCell<Vec<Bytes>>,
     tables: OnceCell<Vec<Table>>,
     symbols: OnceCell<Vec<SymbolTable>>,
+    image: OnceCell<Option<Image>>,
 }
 
 impl Module {
     fn new(path: &str, file: Bytes) -> Option<Self> {
         let segments = Elf::parse((*file).as_ref()).ok()?.elf_program_headers().to_vec();
-        let (debug_files, tables, symbols) = Default::default();
-        Some(Self { path: path.to_owned(), file, segments, debug_files, tables, symbols })
+        let (debug_files, tables, symbols, image) = Default::default();
+        Some(Self { path: path.to_owned(), file, segments, debug_files, tables, symbols, image })
+    }
+
+    /// A packed executable, from what its process has unpacked.
+    pub(super) fn unpacked(file: Vec<u8>, image: Image) -> Option<Self> {
+        Some(Self { image: Some(image).into(), ..Self::new("", Rc::new(file))? })
+    }
+
+    /// What it has as a GraalVM native image, if it is one.
+    pub(crate) fn image(&self) -> Option<&Image> {
+        self.image.get_or_init(|| Image::read((*self.file).as_ref())).as_ref()
+    }
+
+    pub(crate) fn image_tables(&self) -> Option<&Tables> {
+        self.image()?.tables.as_ref().ok()
     }
 
     /// The whole file.
@@ -109,11 +125,19 @@ impl Module {
 
     /// The readable name of the function that holds `address`.
     pub fn function_name(&self, address: u64, target: &dyn Target) -> Option<String> {
-        let tables = self.symbols.get_or_init(|| self.files(target).cloned().filter_map(SymbolTable::new).collect());
-        tables
-            .iter()
-            .find_map(|table| table.find(address))
-            .map(|symbol| jlume_model::names::native_symbol(symbol).into())
+        self.symbol(address, target).map(|symbol| jlume_model::names::native_symbol(symbol).into())
+    }
+
+    /// The Java method that holds `address`, if this is a native image that has kept its symbol.
+    pub(super) fn java_name(&self, address: u64, target: &dyn Target) -> Option<String> {
+        self.image().and_then(|_| jlume_model::names::graal_symbol(self.symbol(address, target)?))
+    }
+
+    fn symbol(&self, address: u64, target: &dyn Target) -> Option<&str> {
+        // An image keeps a few symbols without sizes, amid all its Java code.
+        let table = |file: &Bytes| SymbolTable::new(file.clone(), self.image().is_some());
+        let tables = self.symbols.get_or_init(|| self.files(target).filter_map(table).collect());
+        tables.iter().find_map(|table| table.find(address))
     }
 
     pub(super) fn rule(&self, address: u64, target: &dyn Target) -> Option<Rule> {

@@ -10,6 +10,7 @@ use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
 use super::cfi::Rule;
 use super::module::{Module, Modules};
 use crate::arch::{CALL_WINDOW, Point, Registers, Verdict, ends_in_call, explore};
+use crate::native_image::{self, Image, JavaSite, Unpacked};
 use crate::walk::{End, Walk};
 use crate::{Region, Target};
 
@@ -17,6 +18,8 @@ use crate::{Region, Target};
 const SIMULATION_BUDGET: usize = 4000;
 /// The cache of sites is emptied at this size.
 const MOST_SITES: usize = 100_000;
+/// A packed executable is the first code without a file, so later regions need not all be remembered.
+const MOST_FILELESS: usize = 16;
 
 /// What a library is to a Java program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +77,8 @@ struct Site {
     frame: FrameId,
     role: Role,
     rule: Option<Rule>,
+    /// In a native image's Java code.
+    java: Option<Box<JavaSite>>,
 }
 
 /// The files that a process has mapped as code.
@@ -82,16 +87,20 @@ pub(crate) struct Space {
     /// By first address; none overlap.
     mapped: BTreeMap<u64, Mapped>,
     sites: HashMap<u64, Site>,
+    /// Code without a file that may turn out to be a packed executable's.
+    fileless: Vec<Region>,
+    /// Whether one of them was UPX's, and could not be read.
+    has_lost_packed: bool,
 }
 
 impl Space {
     pub fn new(modules: Modules) -> Self {
-        Self { modules, mapped: BTreeMap::new(), sites: HashMap::new() }
+        Self { modules, mapped: BTreeMap::new(), sites: HashMap::new(), fileless: Vec::new(), has_lost_packed: false }
     }
 
     /// The same mappings, for a child process.
     pub fn fork(&self) -> Self {
-        Self { mapped: self.mapped.clone(), ..Self::new(self.modules.clone()) }
+        Self { mapped: self.mapped.clone(), fileless: self.fileless.clone(), ..Self::new(self.modules.clone()) }
     }
 
     /// Records that `region` has replaced whatever was at its addresses.
@@ -114,9 +123,49 @@ impl Space {
             self.mapped.remove(&old.start);
             self.sites.retain(|address, _| !old.contains(address));
         }
-        if region.file_id.1 != 0 || region.path == "[vdso]" {
+        self.fileless.retain(|old| old.end <= region.start || region.end <= old.start);
+        if native_image::may_be_unpacked(&region) {
+            self.fileless.extend((self.fileless.len() < MOST_FILELESS).then_some(region));
+        } else if region.file_id.1 != 0 || region.path == "[vdso]" {
             self.mapped.insert(region.start, Mapped { region, loaded: OnceCell::new() });
         }
+    }
+
+    /// Makes a module of each `wanted` region without a file that holds an unpacked executable. Each is tried once.
+    fn adopt_unpacked(&mut self, wanted: impl Fn(&Region) -> bool, target: &dyn Target) {
+        for region in self.fileless.extract_if(.., |region| wanted(region)) {
+            let loaded = Unpacked::read(&region, target).and_then(|Unpacked { file, bias, image }| {
+                Some(Loaded { module: Rc::new(Module::unpacked(file, image)?), bias })
+            });
+            self.has_lost_packed |= loaded.is_none() && native_image::is_from_upx(&region);
+            if loaded.is_some() {
+                let region = Region { path: "executable".to_owned(), ..region };
+                self.mapped.insert(region.start, Mapped { region, loaded: loaded.into() });
+            }
+        }
+    }
+
+    /// The regions that have room for an image's code.
+    fn large(&self) -> impl Iterator<Item = &Mapped> {
+        self.mapped.values().filter(|mapped| mapped.region.end - mapped.region.start >= native_image::MIN_CODE_BYTES)
+    }
+
+    /// Reads the tables of every native image now, and not at its first sample.
+    pub fn prepare_images(&mut self, target: &dyn Target) {
+        self.adopt_unpacked(|_| true, target);
+        for loaded in self.large().filter_map(|mapped| mapped.load(&self.modules, target)) {
+            loaded.module.image();
+        }
+    }
+
+    /// The native images among the modules that have been opened, each with its name and bias.
+    pub fn images(&self) -> impl Iterator<Item = (&str, u64, &Image)> {
+        static LOST: Image = Image { version: None, tables: Err(native_image::Error::Packed) };
+        let opened = self.large().filter_map(|mapped| {
+            let loaded = mapped.loaded.get()?.as_ref()?;
+            Some((mapped.name(), loaded.bias, loaded.module.image()?))
+        });
+        opened.chain(self.has_lost_packed.then_some(("executable", 0, &LOST)))
     }
 
     fn at(&self, address: u64) -> Option<&Mapped> {
@@ -146,6 +195,7 @@ impl Space {
 
     fn site(&mut self, address: u64, target: &dyn Target, symbols: &mut Symbols) -> Option<&Site> {
         if !self.sites.contains_key(&address) {
+            self.adopt_unpacked(|region| (region.start..region.end).contains(&address), target);
             let site = self.describe(address, target, symbols)?;
             if self.sites.len() >= MOST_SITES {
                 self.sites.clear();
@@ -157,9 +207,21 @@ impl Space {
 
     fn describe(&self, address: u64, target: &dyn Target, symbols: &mut Symbols) -> Option<Site> {
         let mapped = self.at(address)?;
-        let in_file =
-            mapped.load(&self.modules, target).map(|loaded| (&loaded.module, address.wrapping_sub(loaded.bias)));
+        let loaded = mapped.load(&self.modules, target);
+        let in_file = loaded.map(|loaded| (&loaded.module, address.wrapping_sub(loaded.bias)));
+        let java_name = || in_file.and_then(|(module, address)| module.java_name(address, target));
+        if let Some(java) = loaded.and_then(|loaded| JavaSite::describe(loaded, address, symbols, java_name)) {
+            return Some(Site { frame: java.frame, role: Role::Other, rule: None, java: Some(Box::new(java)) });
+        }
         let rule = in_file.and_then(|(module, address)| module.rule(address, target));
+        if let Some(name) = java_name() {
+            return Some(Site {
+                frame: symbols.frame(&name, FrameKind::Compiled),
+                role: Role::Other,
+                rule,
+                java: None,
+            });
+        }
         let library = mapped.name().trim_matches(['[', ']']);
         let name = in_file.and_then(|(module, address)| module.function_name(address, target)).unwrap_or_else(|| {
             rule.as_ref().map_or_else(|| format!("[{library}]"), |rule| format!("{library}+{:#x}", rule.function))
@@ -168,7 +230,7 @@ impl Space {
         let function = symbols.functions.intern(Function { name, descriptor: None, module });
         let role = mapped.role();
         let kind = if role == Role::Vm { FrameKind::Vm } else { FrameKind::Native };
-        Some(Site { frame: symbols.frames.intern(Frame { function, line: None, kind }), role, rule })
+        Some(Site { frame: symbols.frames.intern(Frame { function, line: None, kind }), role, rule, java: None })
     }
 
     /// Adds the current frame and moves to its caller. `is_generated` says whether an address is in code that a runtime
@@ -183,6 +245,9 @@ impl Space {
             walk.push_named("[unknown]", FrameKind::Unknown);
             return (Role::Other, self.step_without_table(walk, is_generated));
         };
+        if let Some(java) = &site.java {
+            return (site.role, java.step(walk));
+        }
         walk.frames.push(site.frame);
         let role = site.role;
         match site.rule.as_ref().map(|rule| rule.step(walk)) {

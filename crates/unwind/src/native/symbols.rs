@@ -24,7 +24,7 @@ struct Function {
 }
 
 impl SymbolTable {
-    pub fn new(file: Bytes) -> Option<Self> {
+    pub fn new(file: Bytes, needs_sizes: bool) -> Option<Self> {
         let bytes = (*file).as_ref();
         let elf = Elf::parse(bytes).ok()?;
         let sections = elf.elf_section_table();
@@ -33,7 +33,7 @@ impl SymbolTable {
             let Ok(table) = sections.symbols(Le, bytes, kind) else { continue };
             let Ok(names) = sections.section(table.string_section()) else { continue };
             // Between exported symbols lie functions that have none.
-            let is_usable = |size: u64| size > 0 || kind == SHT_SYMTAB;
+            let is_usable = |size: u64| size > 0 || (kind == SHT_SYMTAB && !needs_sizes);
             ranked.extend(table.iter().filter_map(|symbol| {
                 let is_function = matches!(symbol.st_type(), STT_FUNC | STT_GNU_IFUNC) && !symbol.is_undefined(Le);
                 let function = Function {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
 
+use super::heap::MOST_ADDRESS;
 use super::{Error, Tables};
 use crate::{Memory, ReadError};
 
@@ -30,8 +31,7 @@ impl<'a> ImageFile<'a> {
         let section = |name| {
             let section = elf.section_by_name(name)?;
             let bytes = section.data().ok()?;
-            // Nothing is mapped this high, and below it no offset into an object can overflow.
-            let end = section.address().checked_add(bytes.len() as u64).filter(|end| *end < 1 << 62)?;
+            let end = section.address().checked_add(bytes.len() as u64).filter(|end| *end < MOST_ADDRESS)?;
             Some(Section { addresses: section.address()..end, bytes })
         };
         let data = section(".data").map_or(&[][..], |data| data.bytes);

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::Memory;
 
+/// Nothing is mapped this high, and below it no offset into an object can overflow.
+pub(super) const MOST_ADDRESS: u64 = 1 << 62;
+
 /// No field that is looked for lies further into its object.
 pub(super) const MAX_FIELD_OFFSET: u64 = 192;
 

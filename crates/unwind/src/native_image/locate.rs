@@ -60,13 +60,17 @@ pub(super) fn search<'a, T>(
     let lengths = LOOKAHEAD as u64..max_code / CHUNK * 4 + 64;
     scan(memory, extent, 4, lengths, |address, bytes| {
         let Some(index) = index_at(address, bytes) else { return ControlFlow::Continue(()) };
-        let found = scan(memory, extent, 8, index.code_sizes.clone(), |address, bytes| {
+        let mut visit = |address, bytes: &[u8]| {
             let Some(holder) = holder_at(memory, extent, &index, address, bytes) else {
                 return ControlFlow::Continue(());
             };
             holders += 1;
             finish(accept(holder), holders >= MAX_HOLDERS)
-        });
+        };
+        // Arrays of numbers come first in a heap, so the holder is mostly not far above.
+        let middle = (address - extent.start) / WINDOW as u64 * WINDOW as u64 + extent.start;
+        let parts = [middle..extent.end, extent.start..extent.end.min(middle + LOOKAHEAD as u64)];
+        let found = parts.iter().find_map(|part| scan(memory, part, 8, index.code_sizes.clone(), &mut visit));
         indexes += 1;
         finish(found, indexes >= MAX_INDEXES || holders >= MAX_HOLDERS)
     })

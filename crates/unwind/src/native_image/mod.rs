@@ -9,12 +9,36 @@ mod file;
 mod heap;
 mod locate;
 mod names;
+mod packed;
 mod records;
+mod step;
 mod tables;
 mod thread_names;
 
 pub use file::ImageFile;
+pub(crate) use packed::{Unpacked, is_from_upx, may_be_unpacked};
+pub(crate) use step::JavaSite;
 pub use tables::{Method, MethodName, SourceFrame, Tables};
+
+/// Even an empty program has more code than this.
+pub const MIN_CODE_BYTES: u64 = 512 << 10;
+
+/// What has been read of an image.
+#[derive(Debug)]
+pub struct Image {
+    /// See [`ImageFile::version`].
+    pub version: Option<String>,
+    /// Without them, its frames have only what symbols, `.debug_frame` and its instructions give.
+    pub tables: Result<Tables, Error>,
+}
+
+impl Image {
+    /// `None` if `file` is not a native image.
+    pub(crate) fn read(file: &[u8]) -> Option<Self> {
+        let file = ImageFile::parse(file)?;
+        Some(Self { version: file.version().map(str::to_owned), tables: file.tables() })
+    }
+}
 
 /// An image's tables cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,4 +49,7 @@ pub enum Error {
     /// This part of them is damaged, or in an unknown format.
     #[error("the {0} of its code tables are damaged or in an unknown format")]
     Mismatch(&'static str),
+    /// It is packed, and its memory did not give them.
+    #[error("it is packed, and no code tables could be read from its memory; unpack it with `upx -d`")]
+    Packed,
 }

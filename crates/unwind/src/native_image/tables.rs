@@ -115,6 +115,11 @@ impl Tables {
         Ok(Self { code: start..start + u64::from(holder.code_size), methods, calls, records, names, heap })
     }
 
+    /// Tables that were read from a process, in the addresses of its file.
+    pub(super) fn without_bias(self, bias: u64) -> Self {
+        Self { code: self.code.start - bias..self.code.end - bias, ..self }
+    }
+
     /// Where the Java code is. C code that was linked into the image lies outside.
     pub fn code(&self) -> Range<u64> {
         self.code.clone()

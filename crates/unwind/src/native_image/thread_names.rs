@@ -4,17 +4,23 @@
 //! outermost Java frames of the thread refer to that object. No layout says where, so every word of those frames and
 //! every field is tried, and a string counts only if it ends in what the kernel has.
 
+use jlume_model::names::graal_name;
+
 use super::Tables;
-use super::heap::{Heap, MAX_FIELD_OFFSET, Shape, little_endian, readings, text};
+use super::heap::{Heap, MAX_FIELD_OFFSET, MOST_ADDRESS, Shape, little_endian, readings, text};
 use super::locate::Holder;
 use super::names::StringFields;
+use super::step::starts_thread;
 use crate::Memory;
-
-/// The longest name that the kernel keeps. A shorter one is whole.
-const KERNEL_NAME_BYTES: usize = 15;
 
 /// Most of what is tried is no string at all, and has any length.
 const MAX_NAME_BYTES: u64 = 1024;
+
+/// How far above its stack pointer a thread's first frame is looked for: the usual size of a whole stack.
+const MOST_STACK_BYTES: u64 = 8 << 20;
+/// How much of the stack below that frame is searched with it. The methods that it calls hold the `Thread`.
+const CALLEE_BYTES: u64 = 192;
+const PAGE: u64 = 4096;
 
 /// What it takes to read a copy of the heap that the tables were found in.
 #[derive(Debug)]
@@ -37,9 +43,10 @@ impl Tables {
     /// The bases of the heaps that a process runs this image with, one for each isolate.
     ///
     /// A heap's objects start at one of `mapping_starts`, which is its base plus a power of two that keeps null apart.
-    pub fn heap_bases(&self, memory: &dyn Memory, mapping_starts: impl Iterator<Item = u64>) -> Vec<u64> {
+    pub fn heap_bases(&self, memory: &dyn Memory, mapping_starts: &[u64]) -> Vec<u64> {
         let (distance, bytes) = self.heap.landmark;
-        let bases = mapping_starts.flat_map(|start| (16..=26).filter_map(move |bits| start.checked_sub(1 << bits)));
+        let bases =
+            mapping_starts.iter().flat_map(|start| (16..=26).filter_map(move |bits| start.checked_sub(1 << bits)));
         let is_copy = |base: &u64| memory.bytes(base.wrapping_add(distance), bytes.len()).is_ok_and(|b| b == bytes);
         let mut bases: Vec<u64> = bases.filter(is_copy).collect();
         bases.sort_unstable();
@@ -47,18 +54,41 @@ impl Tables {
         bases
     }
 
-    /// Whether the kernel's name for a thread may be only the end of its name.
-    pub fn may_be_cut(kernel_name: &str) -> bool {
-        kernel_name.len() >= KERNEL_NAME_BYTES
+    /// The whole name of the thread whose stack holds `sp`, given the heaps' `bases` and the image's `bias`.
+    ///
+    /// The collector may move objects at any moment, so a failure is worth another try.
+    pub fn thread_name(
+        &self,
+        memory: &dyn Memory,
+        bias: u64,
+        bases: &[u64],
+        sp: u64,
+        kernel_name: &str,
+    ) -> Option<String> {
+        let frames = self.first_frames(memory, bias, sp)?;
+        bases.iter().find_map(|base| self.name_ending_in(kernel_name, memory, *base, &frames))
+    }
+
+    /// The bytes of a thread's outermost Java frames, which stay in place while it runs.
+    fn first_frames(&self, memory: &dyn Memory, bias: u64, sp: u64) -> Option<Vec<u8>> {
+        let first_frame_size = |word: &[u8]| {
+            let address = Some(little_endian(word).wrapping_sub(bias)).filter(|at| self.is_return_address(*at))?;
+            let method = self.method_at(address).filter(|method| method.is_entered_from_c)?;
+            let name = method.name?;
+            starts_thread(&graal_name(name.class, name.method)).then_some(method.frame_size.min(PAGE))
+        };
+        let pages = (sp / PAGE * PAGE..sp.saturating_add(MOST_STACK_BYTES)).step_by(PAGE as usize);
+        pages.map_while(|page| Some((page, memory.bytes(page, PAGE as usize).ok()?))).find_map(|(page, bytes)| {
+            let mut slots = (page..).step_by(8).zip(bytes.chunks_exact(8)).filter(|(slot, _)| *slot >= sp);
+            let (slot, size) = slots.find_map(|(slot, word)| Some((slot, first_frame_size(word)?)))?;
+            memory.bytes(slot.checked_sub(CALLEE_BYTES)?, (CALLEE_BYTES + size) as usize).ok()
+        })
     }
 
     /// The name that ends in `kernel_name`, of an object that `frames` refer to, if there is exactly one such name.
-    ///
-    /// `frames` are the bytes of a thread's outermost Java frames. The collector may move objects at any moment, so a
-    /// failure is worth another try.
-    pub fn thread_name(&self, memory: &dyn Memory, base: u64, frames: &[u8], kernel_name: &str) -> Option<String> {
+    fn name_ending_in(&self, kernel_name: &str, memory: &dyn Memory, base: u64, frames: &[u8]) -> Option<String> {
         let shape = self.heap.shape;
-        let heap = Heap { memory, extent: 0..1 << 62, base, shape };
+        let heap = Heap { memory, extent: 0..MOST_ADDRESS, base, shape };
         let size = shape.reference_size() as usize;
         // A slot holds either a reference or an address.
         let references = frames.chunks_exact(size).filter_map(|slot| heap.object(little_endian(slot)));
