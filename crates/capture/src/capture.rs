@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use jlume_linux::{Process, host};
 use jlume_model::Profile;
 
+use crate::jfr::{self, JfrSource, Wanted};
 use crate::perf::PerfSource;
 use crate::recorder::Recorder;
 use crate::source::Source;
@@ -35,32 +36,43 @@ pub struct Capture {
 impl Capture {
     /// Starts sampling a running process.
     pub fn attach(process: &Process, options: &Options) -> Result<Self, Error> {
-        check(options)?;
+        let (mut wanted, outside) = Wanted::split(options);
+        check(&outside)?;
         let mut recorder = Recorder::new();
-        let mut tracked = Tracked::attach(process, recorder.modules.clone())?;
-        if options.precise {
-            tracked.make_precise(process)?;
-        }
-        recorder.processes.insert(process.pid(), tracked);
         recorder.profile.provenance.target = discovery::name(process);
-        let start = host::monotonic();
-        let perf = PerfSource::attach(process, options, &mut recorder)?;
-        Ok(Self::new(vec![Box::new(perf)], recorder, process.clone(), start))
+        // The JVM works for a while to start Flight Recorder, which is no part of the profile.
+        let mut jfr = JfrSource::attach(process, &wanted, &mut recorder)?;
+        let mut start = host::monotonic();
+        let mut sources = match attach_outside(process, &outside, &mut recorder) {
+            Err(denied) if wanted.stand_in(&denied, &outside) => {
+                drop(jfr);
+                jfr = JfrSource::instead(process, &wanted, denied, &mut recorder).map(Some)?;
+                start = host::monotonic();
+                Vec::new()
+            }
+            sources => sources?,
+        };
+        sources.extend(jfr.map(JfrSource::boxed));
+        Ok(Self::new(sources, recorder, process.clone(), start))
     }
 
     /// Starts a program, and samples it and every process that it starts from their first instruction.
     pub fn launch(program: &OsString, arguments: &[OsString], options: &Options) -> Result<(Self, Child), Error> {
-        check(options)?;
+        let (wanted, outside) = Wanted::split(options);
+        check(&outside)?;
         let mut recorder = Recorder::new();
         let words: Vec<_> =
             std::iter::once(program).chain(arguments).map(|word| word.to_string_lossy().into_owned()).collect();
         recorder.profile.provenance.target = discovery::command_name(&words);
-        let mut command = launch::command(program, arguments);
+        let preset = jfr::preset(program, arguments, &wanted)?;
+        let flags = preset.iter().flat_map(|(preset, _)| preset.flags()).map(OsString::from);
+        let mut command = launch::command(program, &flags.chain(arguments.iter().cloned()).collect::<Vec<_>>());
         let failed = |error| Error::Launch(words[0].clone(), error);
         let start = host::monotonic();
-        let (perf, child) = PerfSource::launch(options, &mut recorder, || command.spawn().map_err(failed))?;
+        let (mut sources, child) = launch_outside(&outside, &mut recorder, || command.spawn().map_err(failed))?;
         let process = Process::open(child.id()).map_err(failed)?;
-        Ok((Self::new(vec![Box::new(perf)], recorder, process, start), child))
+        sources.extend(JfrSource::launched(&process, &wanted, preset).map(JfrSource::boxed));
+        Ok((Self::new(sources, recorder, process, start), child))
     }
 
     fn new(sources: Vec<Box<dyn Source>>, mut recorder: Recorder, process: Process, start: Duration) -> Self {
@@ -118,6 +130,40 @@ impl Capture {
         self.recorder.profile.provenance.end = end;
         self.recorder.profile
     }
+}
+
+/// The sources that sample a running process from outside.
+fn attach_outside(
+    process: &Process,
+    options: &Options,
+    recorder: &mut Recorder,
+) -> Result<Vec<Box<dyn Source>>, Error> {
+    if options.events.is_empty() && !options.precise {
+        return Ok(Vec::new());
+    }
+    let mut tracked = Tracked::attach(process, recorder.modules.clone())?;
+    if options.precise {
+        tracked.make_precise(process)?;
+    }
+    recorder.processes.insert(process.pid(), tracked);
+    let mut sources: Vec<Box<dyn Source>> = Vec::new();
+    if options.events.iter().any(|event| event == "cpu") {
+        sources.push(Box::new(PerfSource::attach(process, options, recorder)?));
+    }
+    Ok(sources)
+}
+
+/// The sources that sample the process that `spawn` starts from outside.
+fn launch_outside(
+    options: &Options,
+    recorder: &mut Recorder,
+    spawn: impl FnOnce() -> Result<Child, Error> + Send,
+) -> Result<(Vec<Box<dyn Source>>, Child), Error> {
+    if options.events.is_empty() {
+        return Ok((Vec::new(), spawn()?));
+    }
+    let (perf, child) = PerfSource::launch(options, recorder, spawn)?;
+    Ok((vec![Box::new(perf)], child))
 }
 
 fn check(options: &Options) -> Result<(), Error> {

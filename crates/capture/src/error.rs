@@ -45,6 +45,8 @@ pub enum Error {
     LockedMemory,
     #[error("cannot open sampling events: {0}")]
     Perf(io::Error),
+    #[error("Flight Recorder failed: {0}")]
+    FlightRecorder(#[from] jlume_control::recorder::Error),
     #[error("cannot run {0}: {1}")]
     Launch(String, io::Error),
 }

@@ -6,6 +6,7 @@
 mod capture;
 pub mod discovery;
 mod error;
+mod jfr;
 mod kernel;
 mod launch;
 mod live;

@@ -3,6 +3,8 @@
 use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
+use jlume_control::recorder::Settings;
+
 /// How often to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
@@ -37,6 +39,8 @@ impl Default for Rate {
 pub enum Sampler {
     /// The kernel, through `perf_event_open`.
     Perf,
+    /// The JVM itself, through Flight Recorder.
+    Jfr,
 }
 
 impl std::str::FromStr for Sampler {
@@ -45,7 +49,8 @@ impl std::str::FromStr for Sampler {
     fn from_str(name: &str) -> Result<Self, String> {
         match name {
             "perf" => Ok(Self::Perf),
-            _ => Err("the sampler is perf".to_owned()),
+            "jfr" => Ok(Self::Jfr),
+            _ => Err("the sampler is perf or jfr".to_owned()),
         }
     }
 }
@@ -61,10 +66,21 @@ pub struct Options {
     pub sampler: Option<Sampler>,
     /// Turn on DebugNonSafepoints in a running JVM. This writes one byte to it.
     pub precise: bool,
+    /// How long the capture is to last, if that is known. Should jlume be killed, a recording in the JVM ends then.
+    pub duration: Option<Duration>,
+    /// Changes to the settings of Flight Recorder.
+    pub flight_recorder: Settings,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { events: vec!["cpu".to_owned()], rate: Rate::default(), sampler: None, precise: false }
+        Self {
+            events: vec!["cpu".to_owned()],
+            rate: Rate::default(),
+            sampler: None,
+            precise: false,
+            duration: None,
+            flight_recorder: Settings::default(),
+        }
     }
 }

@@ -5,6 +5,7 @@ mod destination;
 mod duration;
 mod input;
 mod interrupt;
+mod jfr_settings;
 mod launch;
 mod output;
 mod selection;

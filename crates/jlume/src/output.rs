@@ -123,3 +123,17 @@ impl Outputs {
         }
     }
 }
+
+/// `NAME-HOST-TIMESTAMP`, for a file that the user has not named.
+pub fn default_stem(name: &str, host: &str) -> String {
+    let safe = |text: &str| -> String {
+        let text = text.trim_start_matches(['.', '-']).chars().take(60);
+        text.map(|c| if c.is_ascii_alphanumeric() || matches!(c, '.' | '-') { c } else { '_' }).collect()
+    };
+    let (name, host) = (safe(name.trim_end_matches(".jar")), safe(host));
+    format!(
+        "{}-{host}-{}",
+        if name.is_empty() { "process" } else { &name },
+        jiff::Zoned::now().strftime("%Y%m%d-%H%M%S")
+    )
+}

@@ -62,7 +62,7 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-/// A JVM whose attach listener is running.
+/// A JVM to run diagnostic commands in.
 #[derive(Clone, Debug)]
 pub struct Attached {
     process: Process,
@@ -74,17 +74,19 @@ pub struct Attached {
 impl Attached {
     /// Starts the JVM's attach listener, unless that is running or asking could harm the process.
     pub fn to(process: &Process) -> Result<Self, Error> {
-        safety::check_running(process)?;
+        let jvm = Self::later(process)?;
+        jvm.open().map(|_| jvm)
+    }
+
+    /// Leaves that to the first command.
+    pub(crate) fn later(process: &Process) -> Result<Self, Error> {
         let owner = process.status()?.euid;
         let folder = TempFolder::of(process).map_err(|error| match error.kind() {
             io::ErrorKind::PermissionDenied => Error::WrongUser(host::user_name(owner)),
+            _ if !process.is_alive() => Error::Ended,
             _ => Error::TempFolder(error),
         })?;
-        let jvm = Self { process: process.clone(), inner_pid: process.inner_thread_id(process.pid())?, folder };
-        if jvm.await_signal_or_socket()? {
-            jvm.start_listener()?;
-        }
-        Ok(jvm)
+        Ok(Self { process: process.clone(), inner_pid: process.inner_thread_id(process.pid())?, folder })
     }
 
     /// The process.
@@ -100,42 +102,42 @@ impl Attached {
         &self.folder
     }
 
-    /// Waits for a starting JVM. Says whether it needs the signal, as opposed to having a socket.
-    fn await_signal_or_socket(&self) -> Result<bool, Error> {
+    /// Connects, after waiting for a JVM that is starting or busy, and asking it to listen if it does not.
+    fn open(&self) -> Result<UnixStream, Error> {
         let start = Instant::now();
         loop {
-            match self.connect_when_free() {
-                Ok(_) => return Ok(false),
-                Err(timeout @ Error::Timeout(_)) => return Err(timeout),
-                Err(_) => {}
-            }
             safety::check_running(&self.process)?;
-            match safety::check_listens_for_signal(&self.process) {
-                Err(Error::Starting) if start.elapsed() < START_TIMEOUT => {}
+            // The JVM serves one client at a time, and lets only a few wait.
+            let verdict = match self.connect() {
+                Ok(stream) => return Ok(stream),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Error::Timeout(START_TIMEOUT)),
+                Err(_) => safety::check_listens_for_signal(&self.process),
+            };
+            match verdict {
+                Ok(()) => return self.start_listener(),
+                Err(Error::Starting | Error::Timeout(_)) if start.elapsed() < START_TIMEOUT => {}
                 Err(Error::NoSignalHandler) if start.elapsed() < HANDLER_TIMEOUT => {}
-                verdict => return verdict.map(|()| true),
+                Err(error) => return Err(error),
             }
             sleep(20 * POLL);
         }
     }
 
-    fn start_listener(&self) -> Result<(), Error> {
+    fn start_listener(&self) -> Result<UnixStream, Error> {
         // Without this file the signal would print a thread dump.
         let trigger = format!(".attach_pid{}", self.inner_pid);
         self.folder.remove(&trigger);
         let _trigger = self.folder.scratch(trigger).map_err(Error::TempFolder)?;
         self.process.signal(Signal::SIGQUIT)?;
         let start = Instant::now();
-        while self.connect().is_err() {
-            if !self.process.is_alive() {
-                return Err(Error::Ended);
+        loop {
+            match self.connect() {
+                Ok(stream) => return Ok(stream),
+                Err(_) if !self.process.is_alive() => return Err(Error::Ended),
+                Err(_) if start.elapsed() > START_TIMEOUT => return Err(Error::Timeout(START_TIMEOUT)),
+                Err(_) => sleep(POLL),
             }
-            if start.elapsed() > START_TIMEOUT {
-                return Err(Error::Timeout(START_TIMEOUT));
-            }
-            sleep(POLL);
         }
-        Ok(())
     }
 
     /// Connects to the JVM's socket, and never to one that is stale or another process's.
@@ -158,23 +160,10 @@ impl Attached {
         stream.set_nonblocking(false).map(|()| stream)
     }
 
-    /// The JVM serves one client at a time, and lets only a few wait.
-    fn connect_when_free(&self) -> Result<UnixStream, Error> {
-        let start = Instant::now();
-        while start.elapsed() < START_TIMEOUT {
-            match self.connect() {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => sleep(10 * POLL),
-                result => return Ok(result?),
-            }
-        }
-        Err(Error::Timeout(START_TIMEOUT))
-    }
-
     /// Runs a diagnostic command such as `Thread.print -l`, and returns its output. Many commands report their
     /// failure only in that output.
     pub fn command(&self, line: &str) -> Result<String, Error> {
-        safety::check_running(&self.process)?;
-        let mut stream = self.connect_when_free()?;
+        let mut stream = self.open()?;
         stream.write_all(format!("1\0jcmd\0{line}\0\0\0").as_bytes())?;
         let reply = read_reply(&mut stream)?;
         match String::from_utf8_lossy(&reply).split_once('\n') {

@@ -67,6 +67,31 @@ impl Lease {
         Ok(lease)
     }
 
+    /// Goes on with a recording that is running, or about to.
+    pub(super) fn adopt(
+        recorder: Box<dyn Recorder>,
+        settings: Settings,
+        duration: Option<Duration>,
+        current: Recording,
+    ) -> Self {
+        let (renewed, current) = (Instant::now(), Some(current));
+        let end = duration.map(|duration| renewed + duration);
+        Self { recorder, settings, max_size: None, end, current, renewed, handed_out: None }
+    }
+
+    /// How long a recording is to run when the caller has `left` to go.
+    pub(super) fn term(left: Option<Duration>) -> Duration {
+        left.map_or(Self::TERM, |left| Self::TERM.min(left + Self::GRACE))
+    }
+
+    /// Turns more events on for a moment. They come with the others.
+    pub fn add_briefly(&mut self, settings: &Settings, time: Duration) -> Result<(), Error> {
+        let limits = Limits { duration: Some(time + Self::GRACE), ..Limits::default() };
+        let recording = self.recorder.start(&Self::new_name(), settings, limits)?;
+        std::thread::sleep(time);
+        self.recorder.discard(&recording)
+    }
+
     /// A name that no other recording has.
     pub(crate) fn new_name() -> String {
         let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
@@ -75,8 +100,7 @@ impl Lease {
 
     /// Returns the recording that the new one follows.
     fn start_next(&mut self, left: Option<Duration>) -> Result<Option<Recording>, Error> {
-        let term = left.map_or(Self::TERM, |left| Self::TERM.min(left + Self::GRACE));
-        let limits = Limits { duration: Some(term), max_age: None, max_size: self.max_size };
+        let limits = Limits { duration: Some(Self::term(left)), max_age: None, max_size: self.max_size };
         let next = self.recorder.start(&Self::new_name(), &self.settings, limits)?;
         self.renewed = Instant::now();
         Ok(self.current.replace(next))

@@ -10,6 +10,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
 use jlume_linux::Process;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::{Base, Configuration, Error, Limits, Recorder, Recording, Settings, State};
 use crate::attach::{self, Attached, TempFolder, names_in, open_written};
@@ -25,14 +26,31 @@ pub struct Local {
     prefix: String,
     /// The files that the recordings started here write when they end, by recording name.
     destinations: HashMap<String, File>,
+    /// The files that the JVM was started with, which go when this does.
+    _preset: Vec<TempPath>,
 }
 
 impl Local {
     /// Attaches to a JVM.
     pub fn attach(process: &Process) -> Result<Self, Error> {
-        let jvm = Attached::to(process)?;
-        let prefix = format!(".jlume-{}-{}-", jvm.inner_pid(), process.stat()?.starttime);
-        Ok(Self { jvm, prefix, destinations: HashMap::new() })
+        Self::new(Attached::to(process)?)
+    }
+
+    /// For a JVM that starts `recording` by itself. It may end before it is ever attached to.
+    pub(super) fn adopt(
+        process: &Process,
+        recording: &Recording,
+        destination: NamedTempFile,
+        jfc: NamedTempFile,
+    ) -> Result<Self, Error> {
+        let (file, path) = destination.into_parts();
+        let destinations = [(recording.name.clone(), file)].into();
+        Ok(Self { destinations, _preset: vec![path, jfc.into_temp_path()], ..Self::new(Attached::later(process)?)? })
+    }
+
+    fn new(jvm: Attached) -> Result<Self, Error> {
+        let prefix = format!(".jlume-{}-{}-", jvm.inner_pid(), jvm.process().stat()?.starttime);
+        Ok(Self { jvm, prefix, destinations: HashMap::new(), _preset: Vec::new() })
     }
 
     /// The folder where the JVM writes its chunks, once it has one.
@@ -79,11 +97,16 @@ impl Local {
 
     /// Stops a recording, or waits while the JVM does so at its deadline or on its way out.
     fn end(&self, recording: &Recording) -> Result<(), Error> {
-        let Some(id) = recording.id else { return Ok(()) };
-        let Err(failure) = self.command(&format!("JFR.stop name={id}"), "Stopped recording") else { return Ok(()) };
+        let name = match (recording.id, recording.state) {
+            (Some(id), _) => id.to_string(),
+            (None, State::Running) => recording.name.clone(),
+            (None, _) => return Ok(()),
+        };
+        let is_it = |other: &Recording| recording.id.map_or(other.name == name, |id| other.id == Some(id));
+        let Err(failure) = self.command(&format!("JFR.stop name={name}"), "Stopped recording") else { return Ok(()) };
         let start = Instant::now();
         while self.jvm.process().is_alive() {
-            match self.in_jvm().map(|all| all.into_iter().find(|other| other.id == recording.id)) {
+            match self.in_jvm().map(|all| all.into_iter().find(is_it)) {
                 Ok(None) => break,
                 Ok(Some(Recording { state: State::Running | State::Waiting, .. })) => return Err(failure),
                 Err(Error::Attach(attach::Error::Stopped(_))) => return Err(failure),

@@ -2,6 +2,7 @@
 
 mod lease;
 mod local;
+mod preset;
 mod remote;
 mod settings;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use lease::{Lease, Part};
 pub use local::Local;
+pub use preset::Preset;
 pub use remote::Remote;
 pub use settings::{Base, Settings};
 
@@ -151,7 +153,7 @@ fn seconds(duration: Duration) -> u64 {
 }
 
 /// The feature release in a version such as `1.8.0_472`, `8.0_472` or `21.0.5`.
-fn feature_release(version: &str) -> Option<u32> {
+pub fn feature_release(version: &str) -> Option<u32> {
     version.trim_start_matches("1.").split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 

@@ -27,6 +27,22 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The events that each chunk repeats at a price: a safepoint, a walk of procfs, sheer size, or a secret.
+    pub const INVENTORIES: [&str; 12] = [
+        "jdk.ThreadDump",
+        "jdk.ClassLoaderStatistics",
+        "jdk.FinalizerStatistics",
+        "jdk.SymbolTableStatistics",
+        "jdk.StringTableStatistics",
+        "jdk.SystemProcess",
+        "jdk.NativeLibrary",
+        "jdk.ModuleExport",
+        "jdk.ModuleRequire",
+        "jdk.InitialEnvironmentVariable",
+        "jdk.InitialSystemProperty",
+        "jdk.InitialSecurityProperty",
+    ];
+
     /// A base with no changes.
     pub fn new(base: Base) -> Self {
         Self { base, changes: BTreeMap::new() }
@@ -46,24 +62,6 @@ impl Settings {
     /// Turns events off.
     pub fn disable(&mut self, events: &[&str]) {
         events.iter().for_each(|event| self.set(event, "enabled", "false"));
-    }
-
-    /// Turns off the events that each chunk repeats at a price: a safepoint, a walk of procfs, or sheer size.
-    pub fn disable_inventories(&mut self) {
-        self.disable(&[
-            "jdk.ThreadDump",
-            "jdk.ClassLoaderStatistics",
-            "jdk.FinalizerStatistics",
-            "jdk.SymbolTableStatistics",
-            "jdk.StringTableStatistics",
-            "jdk.SystemProcess",
-            "jdk.NativeLibrary",
-            "jdk.ModuleExport",
-            "jdk.ModuleRequire",
-            "jdk.InitialEnvironmentVariable",
-            "jdk.InitialSystemProperty",
-            "jdk.InitialSecurityProperty",
-        ]);
     }
 
     /// Applies the changes of `other`.

@@ -16,6 +16,7 @@ use jlume_linux::host;
 use self::progress::Progress;
 use self::store::Store;
 use crate::interrupt::Interrupt;
+use crate::jfr_settings::ChangeArgs;
 use crate::output::OutputArgs;
 use crate::{Usage, duration, launch, say, summary};
 
@@ -49,13 +50,22 @@ pub struct Args {
     #[arg(long)]
     precise: bool,
     #[command(flatten)]
+    flight_recorder: ChangeArgs,
+    #[command(flatten)]
     output: OutputArgs,
 }
 
 impl Args {
     fn options(&self) -> Options {
         let rate = self.frequency.map(Rate::Hertz).or(self.count.map(Rate::Count)).unwrap_or_default();
-        Options { events: self.events.clone(), rate, sampler: self.sampler, precise: self.precise }
+        Options {
+            events: self.events.clone(),
+            rate,
+            sampler: self.sampler,
+            precise: self.precise,
+            duration: self.duration,
+            flight_recorder: self.flight_recorder.settings(),
+        }
     }
 }
 
@@ -114,15 +124,6 @@ fn usage(error: Error) -> anyhow::Error {
 
 /// `NAME-HOST-TIMESTAMP.jfr` and `.html`.
 fn default_outputs(name: &str) -> [PathBuf; 2] {
-    let safe = |text: &str| -> String {
-        let text = text.trim_start_matches(['.', '-']).chars().take(60);
-        text.map(|c| if c.is_ascii_alphanumeric() || matches!(c, '.' | '-') { c } else { '_' }).collect()
-    };
-    let (name, host) = (safe(name.trim_end_matches(".jar")), safe(&host::name().unwrap_or_default()));
-    let stem = format!(
-        "{}-{host}-{}",
-        if name.is_empty() { "process" } else { &name },
-        jiff::Zoned::now().strftime("%Y%m%d-%H%M%S")
-    );
+    let stem = crate::output::default_stem(name, &host::name().unwrap_or_default());
     ["jfr", "html"].map(|ending| format!("{stem}.{ending}").into())
 }

@@ -1,0 +1,48 @@
+//! A lease on a JVM that has yet to start, so that it records from its first instruction.
+
+use std::io::Write;
+use std::time::Duration;
+
+use jlume_linux::Process;
+use tempfile::{Builder, NamedTempFile};
+
+use super::{Configuration, Error, Lease, Limits, Local, Recording, Settings, State};
+use crate::attach::TempFolder;
+
+/// The files and flags for a JVM of JDK 17 or later, which shares jlume's user and `/tmp`.
+pub struct Preset {
+    name: String,
+    settings: Settings,
+    duration: Option<Duration>,
+    jfc: NamedTempFile,
+    destination: NamedTempFile,
+}
+
+impl Preset {
+    /// Prepares what [`Lease::start`] would start. The settings have no base.
+    pub fn new(settings: Settings, duration: Option<Duration>) -> Result<Self, Error> {
+        let file = |ending| Builder::new().prefix(".jlume-").suffix(ending).tempfile_in(TempFolder::path(""));
+        let mut jfc = file(".jfc")?;
+        jfc.write_all(settings.changes_as_jfc().as_bytes())?;
+        Ok(Self { name: Lease::new_name(), settings, duration, jfc, destination: file(".jfr")? })
+    }
+
+    /// The flags to give `java`.
+    pub fn flags(&self) -> [String; 3] {
+        let (name, seconds) = (&self.name, super::seconds(Lease::term(self.duration)));
+        let (jfc, destination) = (self.jfc.path().display(), self.destination.path().display());
+        [
+            format!("-XX:FlightRecorderOptions:{}", Configuration::DEEPEN),
+            format!("-XX:StartFlightRecording:name={name},settings={jfc},filename={destination},duration={seconds}s"),
+            "-Xlog:jfr+startup=off".to_owned(),
+        ]
+    }
+
+    /// Takes over the recording of the process that has just been started with the flags.
+    pub fn adopt(self, process: &Process) -> Result<Lease, Error> {
+        let limits = Limits { duration: Some(Lease::term(self.duration)), ..Limits::default() };
+        let recording = Recording { id: None, name: self.name, state: State::Running, limits };
+        let local = Local::adopt(process, &recording, self.destination, self.jfc)?;
+        Ok(Lease::adopt(Box::new(local), self.settings, self.duration, recording))
+    }
+}
