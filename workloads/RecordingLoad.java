@@ -1,4 +1,6 @@
 import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.time.Duration;
@@ -8,13 +10,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 import jdk.jfr.Configuration;
 import jdk.jfr.Recording;
 
 /**
  * Records itself until the recording has a given size, and saves it as FOLDER/recording.jfr.
- * Usage: RecordingLoad stacks|events MEGABYTES FOLDER WORKLOADS_FOLDER
+ * Usage: RecordingLoad stacks|events MEGABYTES FOLDER [SOURCE_DIR]
  */
 public final class RecordingLoad {
     static volatile Object sink;
@@ -49,10 +52,16 @@ public final class RecordingLoad {
     }
 
     static void compile(String sources, Path out) {
-        int status = ToolProvider.getSystemJavaCompiler().run(null, null, null, "-nowarn", "-proc:none",
-                "-d", out.resolve(Thread.currentThread().getName()).toString(),
-                sources + "/RecordingLoad.java", sources + "/CompileLoop.java", sources + "/Pause.java");
-        if (status != 0) System.exit(status);
+        String classes = out.resolve(Thread.currentThread().getName()).toString();
+        try (Stream<Path> files = Files.walk(Paths.get(sources))) {
+            Stream<String> options = Stream.of("-nowarn", "-proc:none", "-encoding", "UTF-8", "-d", classes);
+            Stream<String> names = files.map(Path::toString).filter(name -> name.endsWith(".java"));
+            String[] command = Stream.concat(options, names).toArray(String[]::new);
+            if (ToolProvider.getSystemJavaCompiler().run(null, null, null, command) != 0) System.exit(1);
+        } catch (IOException e) {
+            e.printStackTrace();
+            System.exit(1);
+        }
     }
 
     static void serve() {

@@ -23,7 +23,7 @@ impl Program {
         java.args(flags).arg("-cp");
         match self {
             Self::Javac => {
-                let sources = unpacked("org.apache.commons:commons-lang3:3.17.0:jar:sources");
+                let sources = javac_sources();
                 let classes = cached(&format!("javac-output-{}", jdk.version), |_| {});
                 java.arg(jdk.compile(&["CompileLoop.java"])).arg("CompileLoop").arg(sources).arg(classes);
                 java.args([&seconds.to_string(), "-encoding", "UTF-8"]);
@@ -92,4 +92,9 @@ fn compile_c(compiler: &str, name: &str, flags: &[&str], file: &str) -> PathBuf 
         run(Command::new(compiler).arg("-O2").args(flags).arg(&source).arg("-o").arg(folder.join(file)));
     };
     cached(&key, build).join(file)
+}
+
+/// The sources that keep the compiler busy.
+pub(crate) fn javac_sources() -> PathBuf {
+    unpacked("org.apache.commons:commons-lang3:3.17.0:jar:sources")
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use jlume_jfr::{Event, Recording};
+use jlume_jfr::{Event, Recording, Value};
 use jlume_model::Weight;
 
 use crate::{Seen, mission_control, read, self_weights, stored};
@@ -87,7 +87,12 @@ fn every_recording_becomes_a_profile_that_is_stored_whole() {
 fn as_mission_control_prints(event: &Event) -> Seen {
     let thread = ["eventThread", "sampledThread", "thread"].into_iter().find(|name| event.ty().field(name).is_some());
     let thread = event.get(thread.unwrap_or_default());
-    let frames = event.get("stackTrace").get("frames").items().map(|frame| {
+    // It hides the frames of the old recorder's inner packages.
+    let is_shown = |frame: &Value| {
+        let class = frame.get("method").get("type").get("name");
+        !class.as_str().and_then(|name| name.strip_prefix("oracle/jrockit/jfr/")).is_some_and(|rest| rest.contains('/'))
+    };
+    let frames = event.get("stackTrace").get("frames").items().filter(is_shown).map(|frame| {
         let line = frame.get("lineNumber").as_i64().unwrap();
         format!("{}:{line}", frame.get("method").get("name").as_str().unwrap_or("null"))
     });
@@ -124,9 +129,13 @@ fn the_oldest_format_agrees_with_mission_control() {
         // It gives JRockit's events no names of today, so only their order in time can pair them.
         if theirs.iter().all(|event| event.ty.starts_with("http://")) {
             for events in [&mut ours, &mut theirs] {
-                events.sort_by_key(|event| (event.end_nanos, event.thread.clone()));
+                events.sort_by_key(|event| (event.end_nanos, event.stack.clone()));
             }
-            ours.iter_mut().zip(&theirs).for_each(|(ours, theirs)| ours.ty.clone_from(&theirs.ty));
+            for (ours, theirs) in ours.iter_mut().zip(&theirs) {
+                ours.ty.clone_from(&theirs.ty);
+                // Nor does it know which of their fields is the event's thread.
+                ours.thread.retain(|_| !theirs.thread.is_empty());
+            }
         }
         for (ours, theirs) in ours.into_iter().zip(theirs) {
             assert!(ours.end_nanos.abs_diff(theirs.end_nanos) <= 2, "{path:?}: {ours:?} {theirs:?}");
