@@ -14,6 +14,9 @@ use crate::{Region, Target};
 /// More frames than fit on any stack that can be copied.
 const MOST_FRAMES: usize = 1 << 20;
 
+/// How often stacks are walked again because the JVM has changed under them.
+const MOST_REPEATS: usize = 4;
+
 /// The unwinder of one process.
 pub struct Unwinder {
     space: Space,
@@ -111,9 +114,15 @@ impl Unwinder {
     /// cache, everything that they used is checked in one read, and only on a mismatch are they walked again.
     pub fn walk(&mut self, snapshots: &[Snapshot<'_>], target: &dyn Target, symbols: &mut Symbols) -> Walks {
         let cached = self.walk_each(snapshots, target, symbols);
-        let Jvm::Ready(jvm) = &mut self.jvm else { return cached };
-        let Freshness::Stale { was_in_use } = jvm.confirm(target) else { return cached };
-        let fresh = self.walk_each(snapshots, target, symbols);
+        let (mut fresh, mut was_in_use) = (None, false);
+        // Code that is read anew may refer to a cached method that is stale as well.
+        for _ in 0..MOST_REPEATS {
+            let Jvm::Ready(jvm) = &mut self.jvm else { break };
+            let Freshness::Stale { was_in_use: steady } = jvm.confirm(target) else { break };
+            was_in_use |= steady;
+            fresh = Some(self.walk_each(snapshots, target, symbols));
+        }
+        let Some(fresh) = fresh else { return cached };
         let mut walks = Walks::default();
         for ((old, old_end), (new, new_end)) in cached.iter().zip(fresh.iter()) {
             let same_function = |(a, b): &(&FrameId, &FrameId)| symbols[**a].function == symbols[**b].function;

@@ -7,10 +7,19 @@ use jlume_testkit::{Jdk, Running, Stacks, jdks, native_library};
 use crate::jlume;
 use crate::recording::Recording;
 
-/// The command for workloads/Split.java, with a JNI library that has no frame pointers.
+/// The command for workloads/Split.java, with a JNI library that has no frame pointers. A loop that never calls out
+/// leaves no evidence of where it was inlined from, so the phases themselves stay methods of their own.
 pub fn program(jdk: &Jdk) -> Command {
-    let flags = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Split::interpret"];
-    let mut java = jdk.workload("Split", &flags);
+    let phases = ["inlined", "recursive", "megamorphic"];
+    program_with(
+        jdk,
+        &phases.map(|phase| format!("-XX:CompileCommand=dontinline,Split::{phase}")).each_ref().map(String::as_str),
+    )
+}
+
+fn program_with(jdk: &Jdk, flags: &[&str]) -> Command {
+    let interpreted = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Split::interpret"];
+    let mut java = jdk.workload("Split", &[&interpreted, flags].concat());
     java.arg(native_library("split", &["-fomit-frame-pointer"]));
     java
 }
@@ -45,5 +54,14 @@ fn perf_finds_the_split_within_two_points() {
         if !messages.contains("Kernel frames are missing") {
             assert!(stacks.with("Split.syscall").percent(";vfs_read;") > 5.0, "{stacks}");
         }
+    }
+}
+
+#[test]
+fn with_the_flag_the_split_holds_for_phases_that_are_inlined_themselves() {
+    for jdk in jdks() {
+        let mut program = Running::ready(&mut program_with(jdk, &crate::stacks::PRECISE));
+        let recording = Recording::start(jlume(), program.pid(), &["-F", "997"]);
+        check(&mut program, recording, 1.5, 2.0);
     }
 }

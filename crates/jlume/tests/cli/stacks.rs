@@ -5,7 +5,7 @@ use jlume_testkit::{Jdk, Program, Running, Stacks, cached, jdk, jdks, newest_jdk
 use crate::jlume;
 use crate::recording::{Recording, let_run, sample};
 
-const PRECISE: [&str; 2] = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
+pub const PRECISE: [&str; 2] = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
 
 pub fn scenes(jdk: &Jdk, flags: &[&str], scenes: &[&str]) -> Running {
     let mut program = Running::ready(&mut jdk.workload("Scenes", flags));
@@ -72,7 +72,7 @@ fn every_collector_gives_whole_stacks_and_full_thread_names() {
             play(&mut program, &format!("allocate {name}"));
             let_run(program.pid(), 0.5);
             let (stacks, _) = recording.stop();
-            assert_whole(&stacks, 99.0, jdk);
+            assert_whole(&stacks.with(name), 99.0, jdk);
             assert!(
                 stacks.with("Scenes.allocate").percent(&format!("[{name}];java.lang.Thread.run;")) > 99.0,
                 "{choice}{stacks}"

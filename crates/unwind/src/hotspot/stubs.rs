@@ -95,9 +95,7 @@ impl HotSpot {
     fn caller_of_stub(&mut self, blob: &Blob, walk: &Walk<'_>, space: &Space) -> Result<Registers, End> {
         let target = walk.target;
         let is_caller = |jvm: &mut Self, caller: &Registers| match blob.kind {
-            Kind::Safepoint => {
-                jvm.code.blob(caller.pc(), target).is_some_and(|blob| matches!(blob.kind, Kind::Method(_)))
-            }
+            Kind::Safepoint => jvm.is_compiled(caller.pc(), target),
             _ if jvm.contains(caller.pc()) => {
                 jvm.is_java_return(caller.pc(), target) || follows_call(caller.pc(), target)
             }
@@ -119,22 +117,18 @@ impl HotSpot {
                 Point::Call(_) => return Verdict::GoOn,
                 Point::Return(pc) => pc.map(|pc| machine.registers_at(pc)),
                 Point::Jump(Some(pc)) if self.is_java_return(pc, target) => Some(machine.registers_at(pc)),
+                // An adapter that enters the interpreter has made room for arguments below its compiled caller.
+                Point::Jump(None) if matches!(blob.kind, Kind::Adapter) => machine.caller().map(|mut caller| {
+                    if self.is_compiled(caller.pc(), target) {
+                        caller.set_sp(caller.get(interpreter::SENDER_SP).unwrap_or_default());
+                    }
+                    caller
+                }),
                 Point::Jump(_) => machine.caller(),
             };
             caller.filter(|caller| is_caller(self, caller)).into()
         });
-        if let Some(mut caller) = simulated {
-            // An adapter that enters the interpreter has made room for arguments below its compiled caller.
-            let is_compiled =
-                self.code.blob(caller.pc(), target).is_some_and(|blob| matches!(blob.kind, Kind::Method(_)));
-            if matches!(blob.kind, Kind::Adapter) && is_compiled {
-                let room = caller.sp()..caller.sp().saturating_add(MOST_ARGUMENT_BYTES);
-                caller
-                    .get(interpreter::SENDER_SP)
-                    .filter(|sp| room.contains(sp))
-                    .into_iter()
-                    .for_each(|sp| caller.set_sp(sp));
-            }
+        if let Some(caller) = simulated {
             return Ok(caller);
         }
         let frameless = walk.interrupted.then(|| walk.caller_of_frameless());
@@ -143,6 +137,10 @@ impl HotSpot {
         let caller =
             guesses.find(|caller| is_caller(self, caller)).or(by_pointer.filter(|caller| is_caller(self, caller)));
         caller.ok_or(if has_run_out { End::CopyExhausted } else { End::BetweenFrames })
+    }
+
+    fn is_compiled(&mut self, address: u64, memory: &dyn Memory) -> bool {
+        self.code.blob(address, memory).is_some_and(|blob| matches!(blob.kind, Kind::Method(_)))
     }
 
     /// Steps out of the stub through which native code calls Java.
@@ -162,6 +160,3 @@ impl HotSpot {
         Ok(Stepped::OutOfJava(anchor))
     }
 }
-
-/// A method has at most 255 words of arguments.
-const MOST_ARGUMENT_BYTES: u64 = 8 * 258;
