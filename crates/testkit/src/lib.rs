@@ -61,6 +61,12 @@ pub fn as_root() -> bool {
     root
 }
 
+/// A program that runs its arguments with `perf_event_open` denied, as a container does.
+pub fn without_perf() -> PathBuf {
+    let source = repository().join("workloads/deny_perf.c");
+    cached("deny-perf", |folder| drop(run(Command::new("cc").current_dir(folder).arg(source)))).join("a.out")
+}
+
 /// Runs a command that must succeed, and returns its standard output.
 pub fn run(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));

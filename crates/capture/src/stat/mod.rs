@@ -38,6 +38,8 @@ pub struct Counting {
     runtime: Runtime,
     began: Instant,
     next_look: Instant,
+    /// How long the last look took.
+    look_cost: Duration,
 }
 
 /// Every total at one moment.
@@ -77,7 +79,7 @@ impl Counting {
     fn new(counters: Counters, process: Process, by_thread: bool, is_launched: bool) -> Self {
         let runtime = Runtime::new(&process);
         let threads = Threads::new(process, if by_thread { counters.plans() } else { Vec::new() }, is_launched);
-        Self { counters, threads, runtime, began: Instant::now(), next_look: Instant::now() }
+        Self { counters, threads, runtime, began: Instant::now(), next_look: Instant::now(), look_cost: Duration::ZERO }
     }
 
     /// Sleeps until `deadline` at most, and keeps up with the threads. A signal or a readable `wake` ends the sleep.
@@ -97,7 +99,9 @@ impl Counting {
         self.runtime.look(&processes);
         // Often at first, for short commands, and never for more than a twentieth of the time.
         let pause = (self.began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(250));
-        self.next_look = Instant::now() + pause.max(start.elapsed() * 20);
+        // One slow look, such as the first at a JVM, says nothing of the next.
+        let cost = std::mem::replace(&mut self.look_cost, start.elapsed()).min(start.elapsed());
+        self.next_look = Instant::now() + pause.max(cost * 20);
     }
 
     /// The totals now.
@@ -144,10 +148,12 @@ impl Counting {
         }
         let pool = |(name, share): (String, threads::Share)| {
             let rows = self.counters.events.iter().enumerate().filter_map(|(index, (event, source))| {
-                // `/proc` has a thread's figures from its birth, and its own counters only from when it was seen.
+                // `/proc` misses a thread's end and its own counters its start, so the larger count is the nearer.
                 let own =
                     share.readings.get(index).filter(|_| *source == Source::Perf).map(|reading| Count::of(*reading));
-                let count = share.usage.count(event).map(Ok).or(own).filter(|_| totals[index].count.is_ok())?;
+                let counts =
+                    share.usage.count(event).map(Ok).into_iter().chain(own).filter(|_| totals[index].count.is_ok());
+                let count = counts.max_by_key(|count| count.as_ref().ok().map(|count| count.value))?;
                 Some(Row::of_event(event, count))
             });
             Pool {

@@ -98,9 +98,10 @@ impl Report {
         let Some(ipc) = self.ratio("instructions") else {
             let cpus = self.cpu_time.div_duration_f64(self.elapsed);
             let busiest = (100.0 * self.busiest_thread.div_duration_f64(self.elapsed)).min(100.0);
+            let state = if busiest >= 85.0 { "The CPU is the limit" } else { "It is busy" };
             let summary = format!(
-                "It keeps {cpus:.2} CPUs busy, and its busiest thread ran {busiest:.0}% of the time. Without counts of \
-                 cycles and instructions, stalls cannot be told from work."
+                "{state}: it used {cpus:.2} CPUs, and its busiest thread ran {busiest:.0}% of the time. Without counts \
+                 of cycles and instructions, stalls cannot be told from work."
             );
             return (Limit::Cpu, "cpu", summary);
         };

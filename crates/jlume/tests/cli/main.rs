@@ -5,6 +5,7 @@ mod record;
 mod recording;
 mod split;
 mod stacks;
+mod stat;
 mod usage;
 
 use std::process::Command;
