@@ -1,6 +1,7 @@
 //! What the JVMs and the cgroup say.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::time::Duration;
 
 use jlume_control::hsperf::{self, Figures, PerfData};
@@ -35,9 +36,9 @@ impl Runtime {
 
     pub fn look(&mut self, processes: &[Process]) {
         for process in processes {
-            if !self.files.contains_key(&process.pid()) {
+            if let Entry::Vacant(entry) = self.files.entry(process.pid()) {
                 match PerfData::open(process) {
-                    Ok(file) => drop(self.files.insert(process.pid(), file)),
+                    Ok(file) => _ = entry.insert(file),
                     Err(error) if process.is_alive() => self.why_none = error.to_string(),
                     Err(_) => {}
                 }

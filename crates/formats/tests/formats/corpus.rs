@@ -76,6 +76,7 @@ fn comparable(text: &str, scale: u64) -> BTreeMap<Vec<String>, u64> {
 #[test]
 fn perf_script_files_fold_as_upstream_expects() {
     let inputs = files("perf-script");
+    let blank_symbol = regex::Regex::new(r"(?m)^\t *[0-9a-f]+  \(.*\n").unwrap();
     for expected in files("perf-script/expected") {
         let stem = |path: &Path| {
             let name = path.file_name().unwrap().to_str().unwrap();
@@ -95,7 +96,7 @@ fn perf_script_files_fold_as_upstream_expects() {
         // FlameGraph drops a last sample that no blank line follows, and frames whose symbol is blank.
         if expected.to_string_lossy().contains("flamegraph__") {
             text.truncate(text.rfind("\n\n").unwrap());
-            text = regex::Regex::new(r"(?m)^\t *[0-9a-f]+  \(.*\n").unwrap().replace_all(&text, "").into_owned();
+            text = blank_symbol.replace_all(&text, "").into_owned();
         }
         let profile = read(text).unwrap_or_default();
         // Upstream weighs a clock's samples in nanoseconds.

@@ -10,7 +10,7 @@ use crate::recording::{Recording, let_run, sample};
 use crate::stacks::{play, scenes};
 use crate::{failure, jlume};
 
-const NOBODY: u32 = 65534;
+pub const NOBODY: u32 = 65534;
 
 /// `command` behind a shell that first runs `prelude`.
 fn in_shell(prelude: &str, command: &Command) -> Command {
@@ -20,7 +20,7 @@ fn in_shell(prelude: &str, command: &Command) -> Command {
 }
 
 /// A copy of jlume that any user can run.
-fn public_jlume(folder: &Path) -> Command {
+pub fn public_jlume(folder: &Path) -> Command {
     run(Command::new("install").args(["-m", "755", env!("CARGO_BIN_EXE_jlume")]).arg(folder));
     run(Command::new("chmod").arg("777").arg(folder));
     Command::new(folder.join("jlume"))

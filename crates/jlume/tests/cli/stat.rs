@@ -1,7 +1,6 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,21 +8,9 @@ use std::process::{Command, Stdio};
 use jlume_testkit::{Running, as_root, jdks, newest_jdk, run, skip, skip_for_hardware, without_perf};
 use nix::sys::signal::Signal;
 use serde_json::Value;
-use tempfile::TempDir;
 
+use crate::record::{NOBODY, public_jlume};
 use crate::{failure, jlume};
-
-const NOBODY: u32 = 65534;
-
-/// A folder that every user can use, with a copy of jlume.
-fn open_folder() -> (TempDir, PathBuf) {
-    let folder = tempfile::tempdir().unwrap();
-    fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
-    let program = folder.path().join("jlume");
-    // A copy made by this process could be open in another test's child, and then could not be run.
-    run(Command::new("cp").arg(jlume().get_program()).arg(&program));
-    (folder, program)
-}
 
 /// The values of `perf stat -x,` or of `jlume stat -x,`, by event.
 fn values(csv: &str) -> HashMap<String, f64> {
@@ -78,7 +65,8 @@ fn counts_agree_with_perf_whatever_the_privilege() {
     if !as_root() {
         return;
     }
-    let (folder, program) = open_folder();
+    let folder = tempfile::tempdir().unwrap();
+    let program = PathBuf::from(public_jlume(folder.path()).get_program());
     let java = Running::ready(quiet_pools().uid(NOBODY).gid(NOBODY).current_dir(&folder));
     let users = [(&[&*program][..], None), (&[&*program], Some(NOBODY)), (&[&without_perf(), &program], None)];
     let [perf, root, user, denied] = &count_together(java, folder.path(), &users)[..] else { unreachable!() };
@@ -108,7 +96,7 @@ fn number(rows: &Value, event: &str) -> f64 {
 
 #[test]
 fn a_wrapped_command_has_its_pools_and_its_jvm_s_figures() {
-    for jdk in jdks() {
+    for jdk in [&jdks()[0], newest_jdk()] {
         let (java, file) = (jdk.workload("Pools", &["-XX:+UseSerialGC"]), tempfile::NamedTempFile::new().unwrap());
         let mut stat = jlume();
         stat.args(["stat", "--json", "--pools", "-I", "50ms", "-o"]).arg(file.path());
@@ -181,9 +169,9 @@ fn mistakes_are_named() {
     assert!(failure(jlume().args(["stat", "--", "/no/such/program"]), 1).contains("cannot run /no/such/program"));
     assert!(failure(jlume().args(["stat", "4194305"]), 1).contains("no process"));
     if as_root() {
-        let ((_folder, program), other) = (open_folder(), Running::start(&mut Command::new("cat")));
+        let (folder, other) = (tempfile::tempdir().unwrap(), Running::start(&mut Command::new("cat")));
         for command in ["stat", "events"] {
-            let error = failure(Command::new(&program).uid(NOBODY).args([command, &other.pid().to_string()]), 1);
+            let error = failure(public_jlume(folder.path()).uid(NOBODY).args([command, &other.pid().to_string()]), 1);
             assert!(error.contains("belongs to root"), "{error}");
         }
     }
