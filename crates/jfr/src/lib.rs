@@ -17,14 +17,24 @@
 mod encode;
 mod error;
 mod legacy;
+mod notation;
+mod pass;
+pub mod print;
 mod profile;
 mod reader;
+pub mod scrub;
+mod select;
 mod stored;
+mod summary;
+pub mod view;
 
 pub use error::{Damage, Error};
+pub use pass::PassError;
 pub use profile::{ReadOptions, Release, Times, read_profile, to_profile};
 pub use reader::{
     Annotation, Annotations, Array, Checkpoint, Chunk, Constant, Event, Field, Fields, Header, Kind, Metadata, Object,
     Pool, Record, Recording, Records, Setting, Type, TypeIndex, Value, is_recording,
 };
+pub use select::{Patterns, TypeFilter};
 pub use stored::{Writer, write_profile};
+pub use summary::{Summary, TypeCount};

@@ -158,6 +158,6 @@ fn name(path: &Path) -> Cow<'_, str> {
     if path == "-" { "standard input".into() } else { path.to_string_lossy() }
 }
 
-fn cannot_read(path: &Path) -> String {
+pub fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", name(path))
 }

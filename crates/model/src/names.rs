@@ -50,7 +50,8 @@ pub fn java_class(name: &str) -> String {
     class + &"[]".repeat(dimensions)
 }
 
-fn array_element(descriptor: &str) -> &str {
+/// The type that one descriptor, such as `I`, stands for.
+pub fn array_element(descriptor: &str) -> &str {
     match descriptor {
         "B" => "byte",
         "C" => "char",

@@ -101,8 +101,19 @@ impl Event<'_> {
     /// How long it took, if its type has a duration. That is always the second field.
     #[inline]
     pub fn duration_nanos(&self) -> Option<i64> {
+        Some(self.chunk.header.nanos(self.duration_ticks()?))
+    }
+
+    /// What the chunk's clock read when it ended.
+    #[inline]
+    pub fn end_ticks(&self) -> i64 {
+        self.raw(0).unwrap_or(0).cast_signed().wrapping_add(self.duration_ticks().unwrap_or(0))
+    }
+
+    #[inline]
+    fn duration_ticks(&self) -> Option<i64> {
         self.ty().fields.get(1).filter(|field| &*field.name == "duration")?;
-        Some(self.chunk.header.nanos(self.raw(1)?.cast_signed()))
+        self.raw(1).map(u64::cast_signed)
     }
 }
 
@@ -161,6 +172,16 @@ impl<'a> Chunk<'a> {
         Ok(Self { bytes, offset, header, metadata, pools: OnceLock::new(), broken_at: OnceLock::new() })
     }
 
+    /// Tells time by the clock of the chunk before it, as the JDK does. Unlike the JDK it keeps
+    /// its own if the two are a tenth of a second apart, as those of two JVMs would be.
+    pub(crate) fn continue_clock(&mut self, previous: &Self) {
+        let Header { start_nanos, start_ticks, ticks_per_second, .. } = previous.header;
+        let drift = previous.header.epoch_nanos(self.header.start_ticks).abs_diff(self.header.start_nanos);
+        if drift < 100_000_000 {
+            self.header = Header { start_nanos, start_ticks, ticks_per_second, ..self.header };
+        }
+    }
+
     /// Whether the same JVM, for all that a header tells, went on to write `next`.
     fn is_followed_by(&self, next: &Header) -> bool {
         let kind = |header: &Header| (header.major, header.minor, header.ticks_per_second);
@@ -207,6 +228,11 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub fn metadata(&self) -> &Metadata {
         &self.metadata
+    }
+
+    /// The record that holds its types, unless it has those of the chunk before it.
+    pub(crate) fn metadata_record(&self) -> Option<Record> {
+        last_metadata(&self.bytes, &self.header)
     }
 
     /// Every record: events, metadata and checkpoints.

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::input::{Input, Text};
 
 /// The deepest nesting of elements, and of values stored inside each other. The JDK needs five.
-pub(super) const MAX_DEPTH: u32 = 16;
+pub(crate) const MAX_DEPTH: u32 = 16;
 
 /// Type ids below this are looked up in an array.
 const DENSE_IDS: u64 = 1 << 12;

@@ -10,6 +10,7 @@ mod value;
 
 pub use chunk::{Chunk, Event, Record, Records};
 pub use header::Header;
+pub(crate) use metadata::MAX_DEPTH;
 pub use metadata::{Annotation, Annotations, Field, Kind, Metadata, Setting, Type, TypeIndex};
 pub use pools::{Checkpoint, Constant, Pool};
 pub use recording::{Recording, is_recording};

@@ -292,7 +292,7 @@ impl Metadata {
         }
     }
 
-    pub(super) fn skip_value(&self, input: &mut Input, ty: &Type, depth: u32) -> Option<()> {
+    pub(crate) fn skip_value(&self, input: &mut Input, ty: &Type, depth: u32) -> Option<()> {
         match ty.kind {
             Kind::Boolean | Kind::Byte => input.byte().map(drop),
             Kind::Char | Kind::Short | Kind::Int | Kind::Long => input.varint().map(drop),

@@ -1,6 +1,7 @@
 //! The `jlume` command, run as users run it. One module for each feature.
 
 mod convert;
+mod jfr_files;
 mod record;
 mod recording;
 mod split;

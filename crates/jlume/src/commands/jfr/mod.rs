@@ -1,5 +1,8 @@
 //! `jlume jfr`: Flight Recorder, in files and in running JVMs.
 
+mod files;
+mod scrub;
+
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -9,8 +12,17 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {}
+enum Command {
+    #[command(flatten)]
+    Files(files::Command),
+    /// Copy a recording without environment variables, system properties, command lines and chosen events
+    Scrub(scrub::Args),
+}
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    match args.command {}
+    match args.command {
+        Command::Files(command) => files::run(command)?,
+        Command::Scrub(args) => scrub::run(args)?,
+    }
+    Ok(ExitCode::SUCCESS)
 }
