@@ -3,6 +3,7 @@
 //! [`read`] fills a profile from any supported input, and [`write`] stores one in any [`Format`].
 
 mod collapsed;
+mod diff;
 mod error;
 mod flat;
 mod format;
@@ -16,6 +17,7 @@ mod svg;
 mod text;
 
 pub use collapsed::UNNAMED_EVENT;
+pub use diff::{Caption, DIFF_FORMATS, write_diff};
 pub use error::Error;
 pub use format::{Format, WriteOptions, write};
 pub use packed::unpack;

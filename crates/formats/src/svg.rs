@@ -22,6 +22,22 @@ pub(crate) fn write(
 ) -> io::Result<()> {
     let (labels, unit) = options.labels_for(table);
     let tree = CallTree::new(&profile.symbols, table, labels);
+    let title = match &profile.provenance.target {
+        Some(target) => format!("{target}: {}", table.event.name),
+        None => table.event.name.clone(),
+    };
+    draw(&tree, unit, &title, LEGEND, |label, kind| (label.to_owned(), colour(label, kind)), out)
+}
+
+/// `dress` gives the text and the colour of a label's frames.
+pub(crate) fn draw(
+    tree: &CallTree,
+    unit: Unit,
+    title: &str,
+    legend: &str,
+    dress: impl Fn(&str, FrameKind) -> (String, Color),
+    out: &mut impl Write,
+) -> io::Result<()> {
     let total = tree.self_weights.iter().try_fold(0u64, |sum, weight| sum.checked_add(*weight));
     let total = total.ok_or_else(|| io::Error::other("the weights add up to more than 2^64"))?;
     if total == 0 {
@@ -30,26 +46,24 @@ pub(crate) fn write(
     let mut palette = PaletteMap::default();
     palette.insert("", Color::new(200, 200, 200));
     let names = tree.labels.iter().map(|(id, label)| {
+        let (label, colour) = dress(label, tree.kinds[id.index()]);
         // inferno hides one annotation. Without it, a name that ends in a number would pass for a second weight.
         let is_annotated = ["_[j]", "_[i]", "_[k]"].iter().any(|suffix| label.ends_with(suffix));
-        let name = xml_safe(&collapsed::escape(label)) + if is_annotated { "" } else { "_[w]" };
-        palette.insert(&name, colour(label, tree.kinds[id.index()]));
+        let name = xml_safe(&collapsed::escape(&label)) + if is_annotated { "" } else { "_[w]" };
+        palette.insert(&name, colour);
         name
     });
     let names: Vec<_> = names.collect();
-    let (divisor, count_name) = scale(&tree, unit);
+    let (divisor, count_name) = scale(tree, unit);
     let mut lines = Vec::new();
-    collapsed::each_stack(&tree, &names, &visible_weights(&tree, total), |stack, weight| {
+    collapsed::each_stack(tree, &names, &visible_weights(tree, total), |stack, weight| {
         lines.push([stack, " ", itoa::Buffer::new().format(weight / divisor)].concat());
         Ok(())
     })?;
 
     let mut style = Options::default();
-    style.title = xml_safe(&printable(&match &profile.provenance.target {
-        Some(target) => format!("{target}: {}", table.event.name),
-        None => table.event.name.clone(),
-    }));
-    style.subtitle = Some(LEGEND.to_owned());
+    style.title = xml_safe(&printable(title));
+    style.subtitle = Some(legend.to_owned());
     style.count_name = count_name.to_owned();
     style.bgcolors = Some(BackgroundColor::Flat(Color::new(255, 255, 255)));
     style.palette_map = Some(&mut palette);

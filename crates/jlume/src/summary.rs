@@ -43,13 +43,13 @@ fn hottest_table(profile: &Profile, table: &SampleTable, rows: usize) -> String 
     text + "\n"
 }
 
-/// One line: how many samples, how many have whole stacks and why the rest have not, losses, and the sampler.
-pub fn quality(profile: &Profile, table: &SampleTable) -> String {
+/// How many samples, of what and in what time.
+pub fn extent(profile: &Profile, table: &SampleTable) -> String {
     let (provenance, event) = (&profile.provenance, &table.event);
-    let quality = Quality::new(&profile.symbols, table);
+    let samples = table.total(Weight::Samples);
     let total = amount(table.total(Weight::Event), event.unit);
     let name = if event.name == jlume_formats::UNNAMED_EVENT { String::new() } else { format!("{} ", event.name) };
-    let mut line = format!("{} {name}sample{}", grouped(quality.samples), if quality.samples == 1 { "" } else { "s" });
+    let mut line = format!("{} {name}sample{}", grouped(samples), if samples == 1 { "" } else { "s" });
     match event.unit {
         Unit::Samples => {}
         Unit::Billionths => line = format!("{total} {name}samples"),
@@ -59,6 +59,13 @@ pub fn quality(profile: &Profile, table: &SampleTable) -> String {
     if let Some(duration) = provenance.duration() {
         line += &format!(" in {}", amount(duration.as_nanos().try_into().unwrap_or(u64::MAX), Unit::Nanoseconds));
     }
+    line
+}
+
+/// One line: how many samples, how many have whole stacks and why the rest have not, losses, and the sampler.
+pub fn quality(profile: &Profile, table: &SampleTable) -> String {
+    let (provenance, quality) = (&profile.provenance, Quality::new(&profile.symbols, table));
+    let mut line = extent(profile, table);
     // A source that names no sampler does not mark broken stacks either, so no marks prove nothing.
     if quality.samples > 0 && (provenance.sampler.is_some() || !quality.incomplete.is_empty()) {
         line += &format!(", {} whole stacks", percent(quality.whole(), quality.samples));

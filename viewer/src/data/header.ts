@@ -44,22 +44,21 @@ export interface Finding {
 }
 
 /** A method's weight in both runs, in percent of the first run's total. */
-export interface Measure {
+export interface Change {
   before: number;
   after: number;
   change: number;
   noise: number;
   significant: boolean;
-}
-
-export interface Change extends Measure {
   method: string;
   measure: "self" | "total";
   caller: string | null;
 }
 
 export interface Diff {
-  event: string;
+  title: string;
+  /** What the first run's weights are multiplied by. */
+  scale: number;
   summary: string[];
   changes: Change[];
   /** Every method whose self or total weight changed beyond noise. */
@@ -74,7 +73,7 @@ export interface Header {
   events: Event[];
   names: string[];
   texts: string[];
-  conclusions: { findings?: Finding[]; event?: string | null; group?: string | null; diff?: Diff; title?: string };
+  conclusions: { findings?: Finding[]; event?: string | null; group?: string | null; diff?: Diff };
   /** Each column's name, number of tokens and number of raw bytes. */
   columns: [string, number, number][];
 }

@@ -95,35 +95,37 @@ export function DiffPage({ profile, diff }: { profile: Profile; diff: Diff }) {
   const fold = useStable(state.fold);
   const source = useMemo(() => {
     const tree = buildTree(profile, profile.stacks, fold);
-    const [before, after] = profile.tables.map((table) => weigh(tree, table.stack, table.weight));
+    const [first, second] = profile.tables;
+    const before = weigh(
+      tree,
+      first.stack,
+      first.weight.map((weight) => weight * diff.scale),
+    );
+    const after = weigh(tree, second.stack, second.weight);
     return showsBefore ? { tree, weights: before, other: after } : { tree, weights: after, other: before };
-  }, [profile, fold, showsBefore]);
+  }, [profile, diff, fold, showsBefore]);
   const matches = useMemo(() => search(source.tree, state.search), [source, state.search]);
   const look = useMemo<Look>(() => {
     const changed = new Set(diff.changed);
     return { theme, matches: matches?.names, colourOf: (branch) => changeColour(branch, showsBefore, changed) };
   }, [diff, theme, matches, showsBefore]);
 
-  const [{ total: base, event }] = profile.tables;
+  const base = profile.tables[0].total * diff.scale;
+  const { unit } = profile.tables[1].event;
   const describe = (branch: Branch) => {
     const [before, after] = runsOf(branch, showsBefore);
     const verdict = look.colourOf(branch) === GREY ? ", within noise" : "";
     return [`${percent(before, base)} → ${percent(after, base)}: ${signed((100 * (after - before)) / base)}${verdict}`];
   };
   const open = (name: number) => update({ view: "table", search: profile.names[name], zoom: [] });
-  const scene: Scene = { profile, state, update, unit: event.unit, source, matches, look, describe, open };
+  const scene: Scene = { profile, state, update, unit, source, matches, look, describe, open };
   const show = ({ method, change }: Change) =>
     update({ view: "flame", search: method, zoom: [], widths: change > 0 ? "after" : "before" });
   const rows = diff.changes.filter(({ method }) => !matches || matches.names[profile.names.indexOf(method)]);
-  const { about, conclusions } = profile.header;
+  const { about } = profile.header;
   return (
     <>
-      <Header
-        title={conclusions.title ?? "Diff"}
-        facts={diff.summary}
-        blindSpots={about.notes}
-        {...{ theme, update }}
-      />
+      <Header title={diff.title} facts={diff.summary} blindSpots={about.notes} {...{ theme, update }} />
       <Largest changes={diff.changes} show={show} />
       <Toolbar scene={scene} views={VIEWS}>
         <Tabs name="Widths" tabs={WIDTHS} chosen={state.widths} choose={(widths) => update({ widths })} />

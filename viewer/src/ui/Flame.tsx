@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 import { drawFlame, ROW, type Viewport } from "../draw/flame";
 import { type Box, Layout } from "../draw/layout";
 import { KIND_NAMES, OWNER_NAMES } from "../draw/palette";
-import { amount, plural } from "../format";
+import { percent, plural } from "../format";
 import type { Branch } from "../model/branch";
 import { handleKey, type Keys, useSize } from "./hooks";
 import { Tooltip } from "./parts";
@@ -70,7 +70,7 @@ function FrameTip({ scene, box, x, y }: { scene: Scene; box: Box; x: number; y: 
   const { branch, narrow } = box;
   if (!branch) {
     const weight = narrow.reduce((sum, { total }) => sum + total, 0);
-    const lines = [amount(weight, scene.unit), "Click for the widest."];
+    const lines = [percent(weight, scene.source.weights.total[0]), "Click for the widest."];
     return <Tooltip x={x} y={y} title={`${plural(narrow.length, "frame")} too narrow to draw`} lines={lines} />;
   }
   const { names, owner } = scene.profile;

@@ -37,8 +37,11 @@ impl Ownership {
         let symbols = &profile.symbols;
         let mut java = vec![false; symbols.strings.len()];
         for (id, frame) in symbols.frames.iter() {
+            let name = symbols.name(id);
+            // Importers take the stubs in a perf map for compiled Java.
+            let is_method = frame.kind.is_java() && name.contains('.');
             java[symbols[frame.function].name.index()] |=
-                frame.kind.is_java() || frame.kind == FrameKind::Unknown && looks_like_java(symbols.name(id));
+                is_method || frame.kind == FrameKind::Unknown && looks_like_java(name);
         }
         let methods: Vec<_> = symbols.strings.iter().filter(|(id, _)| java[id.index()]).collect();
         let mut owners = vec![Owner::System; java.len()];

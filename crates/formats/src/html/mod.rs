@@ -11,12 +11,12 @@ mod texts;
 use std::io::{self, Write};
 
 use base64::engine::general_purpose::STANDARD;
-use jlume_analysis::{Ownership, findings};
+use jlume_analysis::{Diff, Ownership, findings};
 use jlume_model::{Profile, Provenance, Timestamp, names};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::WriteOptions;
+use crate::{Caption, WriteOptions};
 use columns::{Column, Columns};
 use samples::Clock;
 use stacks::Stacks;
@@ -34,6 +34,16 @@ pub(crate) fn write(profile: &Profile, options: &WriteOptions, out: impl Write) 
     let group = options.labels.threads.then_some("thread");
     let conclusions = || json!({ "findings": findings(profile, &ownership), "event": event, "group": group });
     write_page(profile, &ownership, conclusions, out)
+}
+
+/// Writes the page that compares two runs.
+pub(crate) fn write_diff(diff: &Diff, caption: &Caption, out: impl Write) -> io::Result<()> {
+    let changed: Vec<_> = diff.changed.iter().map(|row| &row.method).collect();
+    let Caption { title, summary } = caption;
+    let diff_json = json!({
+        "title": title, "summary": summary, "scale": diff.scale, "changes": diff.changes, "changed": changed,
+    });
+    write_page(&diff.profile, &diff.ownership, || json!({ "diff": diff_json }), out)
 }
 
 /// `conclusions` gives the header's fields that do not come from the profile itself.

@@ -1,6 +1,7 @@
 //! One module for each command, with its `Args` and its `run`.
 
 mod convert;
+mod diff;
 mod events;
 mod jfr;
 mod record;
@@ -17,6 +18,8 @@ pub enum Command {
     Convert(convert::Args),
     /// Print a profile's findings and hottest methods
     Report(report::Args),
+    /// Compare two profiles, and tell real change from noise
+    Diff(diff::Args),
     /// Count a process's events, and say what limits it
     Stat(stat::Args),
     /// List the events that can be counted and sampled here
@@ -31,6 +34,7 @@ impl Command {
             Self::Record(args) => record::run(args),
             Self::Convert(args) => convert::run(args),
             Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Stat(args) => stat::run(args),
             Self::Events(args) => events::run(args),
             Self::Jfr(args) => jfr::run(args),
