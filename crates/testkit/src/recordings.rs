@@ -17,11 +17,11 @@ pub enum Load {
 pub fn large_recording(load: Load, megabytes: u32) -> PathBuf {
     let (name, tlab) = match load {
         Load::Stacks => ("stacks", "-XX:TLABSize=4k"),
-        Load::Events => ("events", "-XX:TLABSize=512"),
+        Load::Events => ("events", "-XX:TLABSize=1k"),
     };
     let folder = cached(&format!("jfr-{name}-{megabytes}"), |folder| {
         let flags =
-            "-Xmx1g -XX:+UseSerialGC -XX:-ResizeTLAB -XX:MinTLABSize=512 -XX:FlightRecorderOptions:stackdepth=2048";
+            "-Xmx1g -XX:+UseSerialGC -XX:-ResizeTLAB -XX:MinTLABSize=1k -XX:FlightRecorderOptions:stackdepth=2048";
         let flags: Vec<_> = flags.split(' ').chain([tlab]).collect();
         let mut java = crate::newest_jdk().workload("RecordingLoad", &flags);
         crate::run(java.args([name, &megabytes.to_string()]).arg(folder).arg(crate::programs::javac_sources()));
