@@ -2,6 +2,7 @@
 
 mod convert;
 mod jfr_files;
+mod native_image;
 mod record;
 mod recording;
 mod split;

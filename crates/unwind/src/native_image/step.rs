@@ -13,6 +13,9 @@ use crate::walk::{End, Walk};
 /// Enough instructions to get to a call or a return, even from an unrolled loop.
 const SIMULATION_BUDGET: usize = 2000;
 
+/// A method makes its frame with an instruction that starts within this many bytes.
+const PROLOGUE_BYTES: u64 = 24;
+
 /// What stands for a method that neither the tables nor a symbol names.
 const UNNAMED: &str = "[unnamed Java method]";
 
@@ -104,6 +107,11 @@ impl JavaSite {
                 Point::Call(_) | Point::Jump(_) => whole(machine),
             };
             Verdict::from(caller.filter(is_caller))
+        })
+        .or_else(|| {
+            // The method has no call for a long way. Only at its very start can it be without a frame then.
+            let is_at_start = walk.registers.pc() - self.method.start < PROLOGUE_BYTES;
+            walk.caller_of_frameless().ok().filter(|caller| is_at_start && is_caller(caller))
         })
     }
 

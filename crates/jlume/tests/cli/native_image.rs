@@ -1,0 +1,143 @@
+//! Published GraalVM native images, sampled as users sample them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::process::Command;
+
+use jlume_capture::discovery::{self, Runtime};
+use jlume_linux::Process;
+use jlume_testkit::{Image, Running, Stacks, jdk, repository, run, wait_until};
+
+use crate::jlume;
+use crate::recording::sample;
+
+/// Starts an image with more work than any test needs, and waits until its Java code runs.
+fn start(image: Image) -> Running {
+    started(&mut image.workload(20))
+}
+
+fn started(command: &mut Command) -> Running {
+    let program = Running::start(command);
+    let process = Process::open(program.pid()).unwrap();
+    let is_java = |tid: &u32| process.thread_name(*tid).is_ok_and(|name| name == "ference Handler");
+    wait_until("the image runs", || process.threads().unwrap().iter().any(is_java));
+    assert_eq!(discovery::runtime(&process), Some(Runtime::NativeImage));
+    program
+}
+
+fn assert_whole_and_named(stacks: &Stacks, messages: &str) {
+    let flawed = stacks.filter(|stack| ["[incomplete", "[unnamed", "[unknown"].iter().any(|flaw| stack.contains(flaw)));
+    assert!(stacks.total() > 500 && flawed.total() * 100 <= stacks.total(), "{messages}{flawed}");
+}
+
+/// Checks each sampled line of three classes against the line tables of the JDK that the image was built from.
+fn assert_lines(stacks: &Stacks, release: u32) {
+    let Some(jdk) = jdk(release) else { return };
+    let mut lines = HashSet::new();
+    let classes = ["java.util.HashMap", "java.util.concurrent.FutureTask", "java.util.ArrayList"];
+    for class in classes {
+        let mut method = "";
+        for line in run(jdk.tool("javap").args(["-p", "-c", "-l", class])).lines() {
+            if let Some((number, _)) = line.trim().strip_prefix("line ").and_then(|rest| rest.split_once(':')) {
+                lines.insert(format!("{class}.{}:{number}", if method == class { "<init>" } else { method }));
+            } else if let Some((head, _)) = line.split_once('(').filter(|_| !line.starts_with("   ")) {
+                method = head.rsplit(' ').next().unwrap();
+            }
+        }
+    }
+    let frames = stacks.0.iter().flat_map(|(stack, _)| stack.split(';')).filter(|frame| frame.contains(':'));
+    let frames = frames.map(|frame| frame.trim_end_matches("_[j]").trim_end_matches("_[i]"));
+    let sampled: HashSet<_> =
+        frames.filter(|frame| classes.contains(&frame.rsplit_once('.').unwrap_or_default().0)).collect();
+    assert!(sampled.len() >= 3, "{stacks}");
+    assert_eq!(sampled.iter().find(|frame| !lines.contains(**frame)), None);
+}
+
+/// Samples an image, and checks what holds for all of them. `busy` is a class that most of its work is under.
+fn check(image: Image, jdk: Option<u32>, busy: &str) -> Stacks {
+    let program = start(image);
+    let (stacks, messages) = sample(program.pid(), 1.5, &["--threads", "--lines", "--annotate"]);
+    drop(program);
+    assert_whole_and_named(&stacks, &messages);
+    assert!(stacks.percent(busy) > 30.0 && stacks.percent("_[i];") > 30.0, "{stacks}");
+    if !messages.contains("Kernel frames are missing") {
+        assert!(stacks.with(busy).percent("_[k]") > 0.0, "{stacks}");
+    }
+    jdk.into_iter().for_each(|release| assert_lines(&stacks, release));
+    stacks
+}
+
+const CLOSURE: &str = ";com.google.javascript.jscomp.Compiler.";
+
+#[test]
+fn a_packed_executable_of_23_1_is_read_from_memory() {
+    check(Image::CE_23_1, Some(21), CLOSURE);
+}
+
+#[test]
+fn a_static_executable_of_24_2() {
+    check(Image::CE_24_2, None, CLOSURE);
+}
+
+#[test]
+fn a_static_executable_of_25_0() {
+    check(Image::CE_25_0, Some(25), CLOSURE);
+}
+
+#[test]
+fn oracles_library_with_g1_is_walked_out_into_its_host() {
+    let stacks = check(Image::ORACLE_25_0, Some(25), ";com.powsybl.iidm.");
+    assert!(stacks.with(";com.powsybl.iidm.").percent("];_start;") > 90.0, "{stacks}");
+}
+
+#[test]
+fn a_library_with_a_packed_index_has_whole_thread_names() {
+    let stacks = check(Image::CE_25_4, Some(25), ";com.arcadedb.query.");
+    assert!(stacks.with(";com.arcadedb.query.").percent("];_start;") > 90.0, "{stacks}");
+    let flusher = stacks.with("PageManagerFlushThread.run");
+    assert!(flusher.percent("[ArcadeDB AsyncFlush];") > 90.0, "{flusher}");
+}
+
+#[test]
+fn a_launched_image_is_sampled_from_its_start() {
+    let workload = Image::CE_25_0.workload(1);
+    let mut record = jlume();
+    record.args(["record", "-F", "997", "-o", "-", "--"]).arg(workload.get_program()).args(workload.get_args());
+    let stacks = Stacks::parse(&run(&mut record));
+    assert_whole_and_named(&stacks, "");
+    assert!(stacks.percent(";com.google.javascript.jscomp.CommandLineRunner.main;") > 0.0, "{stacks}");
+}
+
+#[test]
+fn a_deleted_image_with_a_damaged_name_is_declined() {
+    let mut bytes = fs::read(Image::CE_25_0.file()).unwrap();
+    let name = b"traverseBranch";
+    let at = bytes.windows(name.len()).position(|text| text == name).unwrap();
+    bytes[at] = b'T';
+    let folder = tempfile::tempdir().unwrap();
+    let (draft, copy) = (folder.path().join("draft"), folder.path().join("compiler"));
+    fs::write(&draft, bytes).unwrap();
+    // A file that this process has had open for writing may still be open in a child of another test.
+    run(Command::new("install").args([&draft, &copy]));
+    let program = started(Command::new(&copy).args(Image::CE_25_0.workload(20).get_args()));
+    drop(folder);
+    let (stacks, messages) = sample(program.pid(), 0.3, &["--annotate"]);
+    assert!(messages.contains("the names of its code tables are damaged"), "{messages}");
+    assert_eq!((stacks.percent("_[j]"), stacks.percent("_[i]")), (0.0, 0.0), "{stacks}");
+}
+
+#[test]
+fn without_tables_symbols_name_only_their_own_methods() {
+    let folder = tempfile::tempdir().unwrap();
+    // One build has `.debug_frame`, and the other only frame pointers.
+    for flags in [["-g", "-fomit-frame-pointer"], ["-g0", "-fno-omit-frame-pointer"]] {
+        let path = folder.path().join("shop");
+        let source = repository().join("workloads/native-image/imitation.c");
+        run(Command::new("cc").args(flags).args(["-fno-asynchronous-unwind-tables", "-o"]).args([&path, &source]));
+        let program = Running::ready(&mut Command::new(&path));
+        let (stacks, messages) = sample(program.pid(), 0.3, &["--annotate"]);
+        assert!(messages.contains("its code tables were not found"), "{messages}");
+        assert!(stacks.percent(";main;shop.Till.checkout_[j];Cart.total_[j];") > 99.0, "{stacks}");
+        assert_eq!(stacks.percent("IsolateEnterStub"), 0.0, "{stacks}");
+    }
+}
