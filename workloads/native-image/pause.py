@@ -1,6 +1,6 @@
 """Measures how long a profiler stops a thread that keeps calling into a native image.
 
-Usage: pause.py LIBRARY. After a line of input, it keeps for three seconds every gap between 2 and 500 microseconds
+Usage: pause.py LIBRARY. Soon after a line of input, it keeps for three seconds every gap between 2 and 500 microseconds
 from one call to the next. Longer gaps are preemptions, not samples.
 """
 
@@ -14,6 +14,7 @@ image.graal_create_isolate(None, None, ctypes.byref(thread))
 call, clock = image.graal_get_isolate, time.perf_counter_ns
 print("ready", flush=True)
 input()
+time.sleep(0.3)
 gaps = []
 start = last = clock()
 while last < start + 3e9:

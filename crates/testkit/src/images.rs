@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{cached, repository, run};
+use crate::{Running, cached, repository, run, wait_until};
 
 /// A pinned release of a package that holds a native image.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +71,17 @@ impl Image {
         python.arg("-B").arg(repository().join("workloads/native-image").join(script)).arg(seconds.to_string());
         python.env("PYTHONPATH", self.folder());
         python
+    }
+
+    /// Starts a command that runs an image, and waits until that has started its own threads.
+    pub fn start(command: &mut Command) -> Running {
+        let program = Running::start(command);
+        let is_java =
+            |task: fs::DirEntry| fs::read(task.path().join("comm")).is_ok_and(|name| name == b"ference Handler\n");
+        wait_until("the image runs", || {
+            fs::read_dir(format!("/proc/{}/task", program.pid())).is_ok_and(|tasks| tasks.flatten().any(is_java))
+        });
+        program
     }
 
     fn folder(&self) -> PathBuf {

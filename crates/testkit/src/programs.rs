@@ -85,7 +85,8 @@ pub fn native_program(compiler: &str, name: &str) -> PathBuf {
     compile_c(compiler, name, &["-pthread"], name)
 }
 
-fn compile_c(compiler: &str, name: &str, flags: &[&str], file: &str) -> PathBuf {
+/// The `file` that a compiler makes of `workloads/NAME.c`.
+pub fn compile_c(compiler: &str, name: &str, flags: &[&str], file: &str) -> PathBuf {
     let source = repository().join("workloads").join(format!("{name}.c"));
     let key = format!("{compiler}-{name}{}-{:016x}", flags.concat(), crate::cache::fingerprint([&source]));
     let build = |folder: &Path| {

@@ -6,24 +6,10 @@ use std::process::Command;
 
 use jlume_capture::discovery::{self, Runtime};
 use jlume_linux::Process;
-use jlume_testkit::{Image, Running, Stacks, jdk, repository, run, wait_until};
+use jlume_testkit::{Image, Running, Stacks, compile_c, jdk, run};
 
 use crate::jlume;
 use crate::recording::sample;
-
-/// Starts an image with more work than any test needs, and waits until its Java code runs.
-fn start(image: Image) -> Running {
-    started(&mut image.workload(20))
-}
-
-fn started(command: &mut Command) -> Running {
-    let program = Running::start(command);
-    let process = Process::open(program.pid()).unwrap();
-    let is_java = |tid: &u32| process.thread_name(*tid).is_ok_and(|name| name == "ference Handler");
-    wait_until("the image runs", || process.threads().unwrap().iter().any(is_java));
-    assert_eq!(discovery::runtime(&process), Some(Runtime::NativeImage));
-    program
-}
 
 fn assert_whole_and_named(stacks: &Stacks, messages: &str) {
     let flawed = stacks.filter(|stack| ["[incomplete", "[unnamed", "[unknown"].iter().any(|flaw| stack.contains(flaw)));
@@ -39,13 +25,18 @@ fn assert_lines(stacks: &Stacks, release: u32) {
         let mut method = "";
         for line in run(jdk.tool("javap").args(["-p", "-c", "-l", class])).lines() {
             if let Some((number, _)) = line.trim().strip_prefix("line ").and_then(|rest| rest.split_once(':')) {
-                lines.insert(format!("{class}.{}:{number}", if method == class { "<init>" } else { method }));
+                lines.insert(format!("{class}.{method}:{number}"));
             } else if let Some((head, _)) = line.split_once('(').filter(|_| !line.starts_with("   ")) {
                 method = head.rsplit(' ').next().unwrap();
             }
         }
     }
-    let frames = stacks.0.iter().flat_map(|(stack, _)| stack.split(';')).filter(|frame| frame.contains(':'));
+    // GraalVM replaces some constructors with its own.
+    let frames = stacks
+        .0
+        .iter()
+        .flat_map(|(stack, _)| stack.split(';'))
+        .filter(|frame| frame.contains(':') && !frame.contains("<init>"));
     let frames = frames.map(|frame| frame.trim_end_matches("_[j]").trim_end_matches("_[i]"));
     let sampled: HashSet<_> =
         frames.filter(|frame| classes.contains(&frame.rsplit_once('.').unwrap_or_default().0)).collect();
@@ -55,7 +46,8 @@ fn assert_lines(stacks: &Stacks, release: u32) {
 
 /// Samples an image, and checks what holds for all of them. `busy` is a class that most of its work is under.
 fn check(image: Image, jdk: Option<u32>, busy: &str) -> Stacks {
-    let program = start(image);
+    let program = Image::start(&mut image.workload(20));
+    assert_eq!(discovery::runtime(&Process::open(program.pid()).unwrap()), Some(Runtime::NativeImage));
     let (stacks, messages) = sample(program.pid(), 1.5, &["--threads", "--lines", "--annotate"]);
     drop(program);
     assert_whole_and_named(&stacks, &messages);
@@ -119,7 +111,7 @@ fn a_deleted_image_with_a_damaged_name_is_declined() {
     fs::write(&draft, bytes).unwrap();
     // A file that this process has had open for writing may still be open in a child of another test.
     run(Command::new("install").args([&draft, &copy]));
-    let program = started(Command::new(&copy).args(Image::CE_25_0.workload(20).get_args()));
+    let program = Image::start(Command::new(&copy).args(Image::CE_25_0.workload(20).get_args()));
     drop(folder);
     let (stacks, messages) = sample(program.pid(), 0.3, &["--annotate"]);
     assert!(messages.contains("the names of its code tables are damaged"), "{messages}");
@@ -128,13 +120,10 @@ fn a_deleted_image_with_a_damaged_name_is_declined() {
 
 #[test]
 fn without_tables_symbols_name_only_their_own_methods() {
-    let folder = tempfile::tempdir().unwrap();
     // One build has `.debug_frame`, and the other only frame pointers.
     for flags in [["-g", "-fomit-frame-pointer"], ["-g0", "-fno-omit-frame-pointer"]] {
-        let path = folder.path().join("shop");
-        let source = repository().join("workloads/native-image/imitation.c");
-        run(Command::new("cc").args(flags).args(["-fno-asynchronous-unwind-tables", "-o"]).args([&path, &source]));
-        let program = Running::ready(&mut Command::new(&path));
+        let flags = [&flags[..], &["-O0", "-fno-asynchronous-unwind-tables"]].concat();
+        let program = Running::ready(&mut Command::new(compile_c("cc", "image_without_tables", &flags, "shop")));
         let (stacks, messages) = sample(program.pid(), 0.3, &["--annotate"]);
         assert!(messages.contains("its code tables were not found"), "{messages}");
         assert!(stacks.percent(";main;shop.Till.checkout_[j];Cart.total_[j];") > 99.0, "{stacks}");
