@@ -3,6 +3,6 @@
 mod x86_64;
 
 pub(crate) use x86_64::{
-    CALL_WINDOW, Code, Machine, Point, TransferKind, Verdict, ends_in_call, explore, interpreter, transfers,
+    CALL_WINDOW, Code, Machine, Point, Transfer, TransferKind, Verdict, ends_in_call, explore, interpreter, transfers,
 };
 pub use x86_64::{Register, Registers};

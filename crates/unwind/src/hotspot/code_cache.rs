@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 use super::Error;
 use super::guard::{Guard, Uses};
 use super::nmethod::{Nmethod, NmethodLayout};
+use super::release::Release;
 use super::structs::{Field, Structs, c_string};
 use crate::Memory;
 use crate::arch::Code;
@@ -130,6 +131,7 @@ pub(super) struct CodeCache {
     recent: Box<[Option<Rc<Blob>>; RECENT]>,
     names: HashMap<u64, Rc<str>>,
     bytes: usize,
+    uncommon_trap: Option<u64>,
     /// Those that this round took from the cache.
     pub unconfirmed: Vec<Rc<Blob>>,
     pub round: u64,
@@ -140,7 +142,7 @@ pub(super) struct CodeCache {
 const RECENT: usize = 1024;
 
 impl CodeCache {
-    pub fn new(structs: &Structs, memory: &dyn Memory) -> Result<Self, Error> {
+    pub fn new(structs: &Structs, release: Release, memory: &dyn Memory) -> Result<Self, Error> {
         let layout = Layout {
             block_header: structs.size("HeapBlock")?,
             used: structs.field(&["HeapBlock::Header::_used"])?,
@@ -149,7 +151,7 @@ impl CodeCache {
             frame_words: structs.field(&["CodeBlob::_frame_size"])?,
             code_start: Place::new(structs, &["CodeBlob::_code_begin"], &["CodeBlob::_code_offset"])?,
             code_end: Place::new(structs, &["CodeBlob::_code_end"], &["CodeBlob::_data_offset"])?,
-            nmethod: NmethodLayout::new(structs)?,
+            nmethod: NmethodLayout::new(structs, release)?,
         };
         Ok(Self {
             layout,
@@ -158,6 +160,7 @@ impl CodeCache {
             recent: Box::new([const { None }; RECENT]),
             names: HashMap::new(),
             bytes: 0,
+            uncommon_trap: None,
             unconfirmed: Vec::new(),
             round: 1,
             newest_compilation: 0,
@@ -191,6 +194,16 @@ impl CodeCache {
             self.unconfirmed.push(blob.clone());
         }
         Some(blob)
+    }
+
+    /// Whether `address` is what optimised code calls, never to return, when one of its assumptions fails.
+    pub fn is_uncommon_trap(&mut self, address: u64, memory: &dyn Memory) -> bool {
+        if self.uncommon_trap.is_none()
+            && self.blob(address, memory).is_some_and(|blob| &*blob.name == "UncommonTrapBlob")
+        {
+            self.uncommon_trap = Some(address);
+        }
+        self.uncommon_trap == Some(address)
     }
 
     /// Drops the cached blobs that overlap `addresses`.

@@ -2,8 +2,7 @@
 
 use super::HotSpot;
 use super::code_cache::Blob;
-use super::inlining;
-use super::nmethod::{Frames, Nmethod, Resolver};
+use super::nmethod::{Frames, Nmethod};
 use crate::arch::{Point, Registers, Verdict, explore};
 use crate::native::follows_call;
 use crate::walk::{End, Walk};
@@ -35,7 +34,7 @@ impl HotSpot {
                 walk.registers.set_pc(pc);
             }
             if let Some(record) = nmethod.record_at(pc.wrapping_sub(blob.instructions.start) as u32) {
-                let frames = nmethod.frames(record.scope, &mut self.resolver(walk)).ok_or(End::CodeReplaced)?;
+                let frames = nmethod.frames(record.scope, &mut self.methods, walk).ok_or(End::CodeReplaced)?;
                 walk.frames.extend_from_slice(&frames);
                 // A call out of a barrier may have a record too, and has moved the stack pointer.
                 let caller = walk.caller_at(top)?;
@@ -60,8 +59,7 @@ impl HotSpot {
         {
             return walk.return_to(caller);
         }
-        let frames = inlining::frames_at(blob, nmethod, pc, &mut self.resolver(walk)).ok_or(End::CodeReplaced)?;
-        self.has_coarse_code |= !nmethod.is_detailed && !nmethod.records.is_empty();
+        let frames = self.interrupted_frames(blob, nmethod, pc, walk).ok_or(End::CodeReplaced)?;
         walk.frames.extend_from_slice(&frames);
         let caller = self.caller_of_compiled(blob, nmethod, walk)?;
         if caller.sp() == top && blob.frame_size > 8 && (nmethod.frame_complete..nmethod.stubs).contains(&pc) {
@@ -71,10 +69,6 @@ impl HotSpot {
             self.leaves.insert(pc, Leaf { blob: std::rc::Rc::downgrade(blob), frames });
         }
         walk.return_to(caller)
-    }
-
-    fn resolver<'a>(&'a mut self, walk: &'a mut Walk<'_>) -> Resolver<'a> {
-        Resolver { methods: &mut self.methods, release: self.release, memory: walk.target, symbols: walk.symbols }
     }
 
     /// The caller of a method that is anywhere: in its prologue, its epilogue, or code that has moved the stack pointer.

@@ -126,7 +126,7 @@ impl HotSpot {
                 anchor: structs.field(&["JavaCallWrapper::_anchor"])?.offset & 0xffff,
             },
             anchor: Anchor::new(&structs)?,
-            code: CodeCache::new(&structs, target)?,
+            code: CodeCache::new(&structs, release, target)?,
             methods: Methods::new(&structs, release)?,
             interpreter: Interpreter::new(&structs)?,
             stub_names: StubNames::new(stub_list.map(|list| list.wrapping_add(library.bias))),

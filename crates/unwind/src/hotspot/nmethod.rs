@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
-use jlume_model::{FrameId, FrameKind, Symbols};
+use jlume_model::{FrameId, FrameKind};
 
 use super::Error;
 use super::code_cache::{LARGEST_BLOB, Place};
@@ -14,6 +14,7 @@ use super::methods::Methods;
 use super::release::Release;
 use super::structs::{Field, Structs};
 use crate::Memory;
+use crate::walk::Walk;
 
 /// Far more than the JIT inlines.
 const DEEPEST_INLINING: usize = 1024;
@@ -23,7 +24,7 @@ const LAST_C1_TIER: u64 = 3;
 /// Where an nmethod keeps its tables.
 enum Tables {
     /// After its code, in the order metadata, scopes, records, dependencies, handlers, null checks.
-    Inside { scopes: Place, records_end: Field },
+    Inside { scopes: Place, records_end: Field, end: Field },
     /// From JDK 23, in a separate allocation, in the order null checks, handlers, records, scopes.
     Outside { data: Field, size: Field, scopes: Field, handlers: Field },
 }
@@ -41,6 +42,7 @@ pub(super) struct NmethodLayout {
     pub compile_id: Field,
     /// Makes every method look as it would without DebugNonSafepoints.
     pub hides_non_safepoint_records: bool,
+    release: Release,
     method: Field,
     tier: Field,
     frame_complete: Field,
@@ -67,6 +69,15 @@ pub(super) struct Record {
     pub scope: u32,
 }
 
+/// One frame of a scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Site {
+    /// The method's place in the nmethod's metadata.
+    pub method: u32,
+    /// The index of its bytecode.
+    pub index: u32,
+}
+
 /// The Java frames at one address, innermost first.
 pub(super) type Frames = Rc<[FrameId]>;
 
@@ -88,8 +99,9 @@ pub(super) struct Nmethod {
     pub records: Box<[Record]>,
     /// Whether there are records between safepoints too, as DebugNonSafepoints makes.
     pub is_detailed: bool,
-    /// Where the table of implicit null checks is, if there is one.
-    pub null_checks: Option<u64>,
+    /// Where the table of implicit null checks is.
+    null_checks: Range<u64>,
+    release: Release,
     scopes: Box<[u8]>,
     metadata: Box<[u8]>,
     pub flow: OnceCell<Flow>,
@@ -98,7 +110,7 @@ pub(super) struct Nmethod {
 }
 
 impl NmethodLayout {
-    pub fn new(structs: &Structs) -> Result<Self, Error> {
+    pub fn new(structs: &Structs, release: Release) -> Result<Self, Error> {
         let field = |name| structs.field(&[name]);
         let data = structs.find(&["nmethod::_immutable_data"]);
         let tables = match data {
@@ -115,6 +127,7 @@ impl NmethodLayout {
                     &["nmethod::_scopes_data_offset"],
                 )?,
                 records_end: field("nmethod::_dependencies_offset")?,
+                end: field("nmethod::_nmethod_end_offset")?,
             },
         };
         let metadata = match structs.find(&["nmethod::_metadata_offset"]) {
@@ -133,6 +146,7 @@ impl NmethodLayout {
             header: structs.size("nmethod")?,
             compile_id: field("nmethod::_compile_id")?,
             hides_non_safepoint_records: false,
+            release,
             method: structs.field(&["nmethod::_method", "CompiledMethod::_method"])?,
             tier: field("nmethod::_comp_level")?,
             frame_complete: field("CodeBlob::_frame_complete_offset")?,
@@ -179,7 +193,8 @@ impl NmethodLayout {
             original_pc: self.original_pc.get(header)?,
             records: Box::default(),
             is_detailed: false,
-            null_checks: None,
+            null_checks: 0..0,
+            release: self.release,
             scopes: Box::default(),
             metadata: Box::default(),
             flow: OnceCell::new(),
@@ -205,14 +220,14 @@ impl NmethodLayout {
             len => memory.bytes(start, len as usize).ok(),
         };
         let (records, scopes, blob_tables) = match self.tables {
-            Tables::Inside { scopes, records_end } => {
+            Tables::Inside { scopes, records_end, end } => {
                 let (scopes, records) = (scopes.get(blob, header)?, at(blob, self.records)?);
-                nmethod.null_checks = at(blob, self.null_checks);
+                nmethod.null_checks = at(blob, self.null_checks)?..at(blob, end)?;
                 (read(records, at(blob, records_end)?)?, read(scopes, records)?, Some(scopes))
             }
             Tables::Outside { data, size, scopes, handlers } => {
                 let data = data.get(header)?;
-                nmethod.null_checks = at(data, self.null_checks).filter(|&table| Some(table) < at(data, handlers));
+                nmethod.null_checks = at(data, self.null_checks)?..at(data, handlers)?;
                 let scopes = at(data, scopes)?;
                 (read(at(data, self.records)?, scopes)?, read(scopes, at(data, size)?)?, None)
             }
@@ -260,42 +275,54 @@ impl Nmethod {
         self.records.binary_search_by_key(&offset, |record| record.offset).ok().map(|index| self.records[index])
     }
 
+    /// Whether C2 or Graal compiled it.
+    pub fn is_optimised(&self) -> bool {
+        self.kind == FrameKind::Compiled
+    }
+
+    /// The offset of each load that stands in for a null check, and of the code that handles its fault.
+    pub fn null_checks(&self, memory: &dyn Memory) -> impl Iterator<Item = (u32, u32)> {
+        let Range { start, end } = self.null_checks;
+        let len = end.checked_sub(start).filter(|len| (4..=LARGEST_BLOB).contains(len));
+        let table = len.and_then(|len| memory.bytes(start, len as usize).ok()).unwrap_or_default();
+        let numbers: Vec<_> = table.as_chunks().0.iter().map(|number| u32::from_le_bytes(*number)).collect();
+        let count = numbers.first().map_or(0, |&count| (count as usize).min((numbers.len() - 1) / 2));
+        (0..count).map(move |index| (numbers[1 + 2 * index], numbers[2 + 2 * index]))
+    }
+
+    /// The sites of a scope, outermost first. Scope 0 has none.
+    pub fn sites(&self, mut scope: u32) -> Option<Vec<Site>> {
+        let mut sites = Vec::new();
+        while scope != 0 && sites.len() < DEEPEST_INLINING {
+            // The parent's offset, the method's one-based place in the metadata, and the bytecode index plus one.
+            let mut stream = self.release.integers(self.scopes.get(scope as usize..)?);
+            scope = stream.unsigned()?;
+            sites
+                .push(Site { method: stream.unsigned()?.checked_sub(1)?, index: stream.unsigned()?.saturating_sub(1) });
+        }
+        sites.reverse();
+        (scope == 0).then_some(sites)
+    }
+
     /// The frames of a scope. Scope 0 is the method itself, at no line.
     #[inline]
-    pub fn frames(&self, scope: u32, resolver: &mut Resolver<'_>) -> Option<Frames> {
+    pub fn frames(&self, scope: u32, methods: &mut Methods, walk: &mut Walk<'_>) -> Option<Frames> {
         if let Some(frames) = self.decoded.borrow().get(&scope) {
             return Some(frames.clone());
         }
-        let frames = self.decode(scope, resolver)?;
+        let mut frame = |method: u64, index: Option<u64>, kind| {
+            Some(methods.get(method, walk.target, walk.symbols)?.frame(index, kind, walk.symbols))
+        };
+        let frames: Frames = if scope == 0 {
+            Rc::new([frame(self.method, None, self.kind)?])
+        } else {
+            let frames = self.sites(scope)?.into_iter().enumerate().rev().map(|(depth, site)| {
+                let method = Field { offset: u64::from(site.method) * 8, size: 8 }.get(&self.metadata)?;
+                frame(method, Some(site.index.into()), if depth == 0 { self.kind } else { FrameKind::Inlined })
+            });
+            frames.collect::<Option<_>>()?
+        };
         self.decoded.borrow_mut().insert(scope, frames.clone());
         Some(frames)
     }
-
-    /// A scope starts with its parent's offset, its method's one-based place in the metadata, and its bytecode index
-    /// plus one.
-    fn decode(&self, mut scope: u32, resolver: &mut Resolver<'_>) -> Option<Frames> {
-        let Resolver { methods, release, memory, symbols } = resolver;
-        if scope == 0 {
-            return Some(Rc::new([methods.get(self.method, *memory, symbols)?.frame(None, self.kind, symbols)]));
-        }
-        let mut frames = Vec::new();
-        while scope != 0 && frames.len() < DEEPEST_INLINING {
-            let mut stream = release.integers(self.scopes.get(scope as usize..)?);
-            let (parent, place, index) = (stream.unsigned()?, stream.unsigned()?, stream.unsigned()?);
-            let method = Field { offset: u64::from(place.checked_sub(1)?) * 8, size: 8 }.get(&self.metadata)?;
-            let kind = if parent == 0 { self.kind } else { FrameKind::Inlined };
-            let index = index.saturating_sub(1).into();
-            frames.push(methods.get(method, *memory, symbols)?.frame(Some(index), kind, symbols));
-            scope = parent;
-        }
-        (scope == 0).then(|| frames.into())
-    }
-}
-
-/// What it takes to turn a scope into frames.
-pub(super) struct Resolver<'a> {
-    pub methods: &'a mut Methods,
-    pub release: Release,
-    pub memory: &'a dyn Memory,
-    pub symbols: &'a mut Symbols,
 }

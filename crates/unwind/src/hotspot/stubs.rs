@@ -75,8 +75,10 @@ impl HotSpot {
             }
             _ => None,
         };
-        walk.push_named(name.unwrap_or(&blob.name), FrameKind::Stub);
-        let caller = self.caller_of_stub(blob, walk, space);
+        let name = name.unwrap_or(&blob.name);
+        walk.push_named(name, FrameKind::Stub);
+        let dispatches_exception = name.contains("exception") || name.contains("Exception");
+        let caller = self.caller_of_stub(blob, dispatches_exception, walk, space);
         let is_interpreted = |jvm: &mut Self, caller: &Registers| {
             jvm.code.blob(caller.pc(), walk.target).is_some_and(|blob| matches!(blob.kind, Kind::Interpreter))
         };
@@ -92,7 +94,13 @@ impl HotSpot {
         Ok(())
     }
 
-    fn caller_of_stub(&mut self, blob: &Blob, walk: &Walk<'_>, space: &Space) -> Result<Registers, End> {
+    fn caller_of_stub(
+        &mut self,
+        blob: &Blob,
+        dispatches_exception: bool,
+        walk: &Walk<'_>,
+        space: &Space,
+    ) -> Result<Registers, End> {
         let target = walk.target;
         let is_caller = |jvm: &mut Self, caller: &Registers| match blob.kind {
             Kind::Safepoint => jvm.is_compiled(caller.pc(), target),
@@ -124,6 +132,15 @@ impl HotSpot {
                     }
                     caller
                 }),
+                // Exception dispatch pops the return address, and jumps to a handler in that caller instead.
+                Point::Jump(None) if dispatches_exception => {
+                    let thrown_at = [machine.last_popped, machine.registers.get(interpreter::EXCEPTION_PC)];
+                    thrown_at
+                        .into_iter()
+                        .flatten()
+                        .find(|&pc| self.is_java_return(pc, target))
+                        .map(|pc| machine.registers_at(pc))
+                }
                 Point::Jump(_) => machine.caller(),
             };
             caller.filter(|caller| is_caller(self, caller)).into()

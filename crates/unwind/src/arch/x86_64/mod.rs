@@ -4,7 +4,7 @@ mod flow;
 mod registers;
 mod simulate;
 
-pub(crate) use flow::{CALL_WINDOW, TransferKind, ends_in_call, transfers};
+pub(crate) use flow::{CALL_WINDOW, Transfer, TransferKind, ends_in_call, transfers};
 pub use registers::{Register, Registers};
 pub(crate) use simulate::{Machine, Point, Verdict, explore};
 
@@ -23,6 +23,8 @@ pub(crate) mod interpreter {
     pub const SENDER_SP: Register = Register::R13;
     /// Holds the bytecode pointer while one runs.
     pub const BYTECODE_POINTER: Register = Register::R13;
+    /// Holds the address that threw while an exception is dispatched.
+    pub const EXCEPTION_PC: Register = Register::RDX;
     /// The slot of the Method, in words from the frame pointer.
     pub const METHOD_SLOT: i64 = -3;
 

@@ -7,6 +7,7 @@ pub struct Register(u8);
 const COUNT: usize = 17;
 
 impl Register {
+    pub(crate) const RDX: Self = Self(1);
     pub(crate) const FP: Self = Self(6);
     pub(crate) const SP: Self = Self(7);
     pub(crate) const R13: Self = Self(13);

@@ -21,6 +21,8 @@ pub(crate) struct Machine<'a> {
     pub has_left_frame: bool,
     /// Whether a word above the copy of the stack was needed.
     pub has_run_out: bool,
+    /// The last word that was popped.
+    pub last_popped: Option<u64>,
     stack: StackCopy<'a>,
     /// Simulated stores, the latest last.
     stores: Vec<(u64, Option<u64>)>,
@@ -107,7 +109,7 @@ pub(crate) fn explore<'a, T>(
 
 impl<'a> Machine<'a> {
     pub fn new(registers: Registers, stack: StackCopy<'a>) -> Self {
-        Self { registers, has_left_frame: false, has_run_out: false, stack, stores: Vec::new() }
+        Self { registers, has_left_frame: false, has_run_out: false, last_popped: None, stack, stores: Vec::new() }
     }
 
     /// The stack word at `address`, as the simulation has left it.
@@ -150,7 +152,8 @@ impl<'a> Machine<'a> {
         let sp = self.registers.get(Register::SP)?;
         self.registers.set_sp(sp.wrapping_add(8));
         self.has_run_out |= sp.saturating_add(8) > self.stack.end();
-        self.load(sp)
+        self.last_popped = self.load(sp);
+        self.last_popped
     }
 
     fn register(&self, register: iced_x86::Register) -> Option<u64> {
