@@ -56,6 +56,13 @@ pub struct Snapshot<'a> {
     pub stack: StackCopy<'a>,
 }
 
+impl<'a> Snapshot<'a> {
+    /// A thread that was sampled at an arbitrary instruction, and has run on since.
+    pub fn interrupted(registers: Registers, stack: StackCopy<'a>) -> Self {
+        Self { registers, interrupted: true, stack }
+    }
+}
+
 /// No thread's stack is larger, so an address further above the copy is not part of it.
 const LARGEST_STACK: u64 = 1 << 30;
 

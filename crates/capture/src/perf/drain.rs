@@ -172,5 +172,5 @@ impl Drain {
 
 fn snapshot<'a>(sample: &perf::Sample<'a>) -> Option<Snapshot<'a>> {
     let registers = Registers::from_perf(sample.registers())?;
-    Some(Snapshot { registers, interrupted: true, stack: StackCopy { base: registers.sp(), bytes: sample.stack } })
+    Some(Snapshot::interrupted(registers, StackCopy { base: registers.sp(), bytes: sample.stack }))
 }

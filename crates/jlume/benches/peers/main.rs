@@ -2,8 +2,16 @@
 
 mod native_image;
 mod perf_script;
+mod sampling;
 
-const SUITES: &[(&str, fn())] = &[("native-image", native_image::suite), ("perf-script", perf_script::suite)];
+const SUITES: &[(&str, fn())] = &[
+    ("pause", sampling::pause),
+    ("cost", sampling::cost),
+    ("whole-stacks", sampling::whole_stacks),
+    ("inlining", sampling::inlining),
+    ("native-image", native_image::suite),
+    ("perf-script", perf_script::suite),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -87,7 +87,11 @@ pub fn pause() {
     let (theirs, ours, own) = (median(theirs), median(ours), median(own));
     println!("| For each sample | jlume | async-profiler {ASYNC_PROFILER} | Ratio |\n|---|--:|--:|--:|");
     println!("| Pause of the thread | {ours:.1} µs | {theirs:.1} µs | {:.2} |", ours / theirs);
-    println!("| Pause plus the profiler's own CPU | {:.1} µs | {theirs:.1} µs | {:.2} |", ours + own, (ours + own) / theirs);
+    println!(
+        "| Pause plus the profiler's own CPU | {:.1} µs | {theirs:.1} µs | {:.2} |",
+        ours + own,
+        (ours + own) / theirs
+    );
 }
 
 pub fn cost() {
@@ -169,9 +173,18 @@ pub fn whole_stacks() {
         sleep(Duration::from_secs(6));
         broken(&recorder.stop(), |frames| !frames.starts_with("[incomplete"))
     };
-    let roots = ["CompileLoop.main", "Database.main", "catalogue/Catalogue.main", "java/lang/Thread.run", "org/apache/tomcat/util/threads/TaskThread"];
-    let starts = ["/lib/", "/usr/lib/", "clone", "__clone", "start_thread", "thread_native_entry", "ThreadJavaMain", "JavaMain"];
-    let theirs = |jdk, pid| broken(&peer_sample(jdk, pid, 6), |frames| roots.iter().chain(&starts).any(|root| frames.starts_with(root)));
+    let roots = [
+        "CompileLoop.main",
+        "Database.main",
+        "catalogue/Catalogue.main",
+        "java/lang/Thread.run",
+        "org/apache/tomcat/util/threads/TaskThread",
+    ];
+    let starts =
+        ["/lib/", "/usr/lib/", "clone", "__clone", "start_thread", "thread_native_entry", "ThreadJavaMain", "JavaMain"];
+    let theirs = |jdk, pid| {
+        broken(&peer_sample(jdk, pid, 6), |frames| roots.iter().chain(&starts).any(|root| frames.starts_with(root)))
+    };
     for (program, version) in PROGRAMS {
         let Some(jdk) = jdk(version) else { continue };
         let start = || Running::ready(&mut program.command(jdk, &[], 600));
@@ -189,12 +202,18 @@ pub fn inlining() {
          with all debug records, which is taken as the truth, and with those between safepoints hidden. Only the frames \
          that are inlined into the interrupted method count; those of its callers are always exact.\n"
     );
-    println!("| Program | Samples that name a method that was not running | True inlined frames that are named |\n|---|--:|--:|");
+    println!(
+        "| Program | Samples that name a method that was not running | True inlined frames that are named |\n|---|--:|--:|"
+    );
     for (program, version) in PROGRAMS {
         let Some(jdk) = jdk(version) else { continue };
         let running = Running::ready(&mut program.command(jdk, &PRECISE, 600));
         sleep(Duration::from_secs(25));
         let verdict = copies::Verdict::of(running.pid(), 3000);
-        println!("| {program:?} on JDK {version} | {:.1}% | {:.1}% |", verdict.wrong_percent(), verdict.named_percent());
+        println!(
+            "| {program:?} on JDK {version} | {:.1}% | {:.1}% |",
+            verdict.wrong_percent(),
+            verdict.named_percent()
+        );
     }
 }

@@ -62,15 +62,20 @@ impl Verdict {
             for ((truth, end), (guess, _)) in truths.iter().zip(guesses.iter()) {
                 let top = |frames: &[_]| -> Vec<_> {
                     let frames = frames.iter().map(|&frame: &jlume_model::FrameId| symbols[frame]);
-                    frames.clone().take(1 + frames.take_while(|frame| frame.kind == FrameKind::Inlined).count()).collect()
+                    frames
+                        .clone()
+                        .take(1 + frames.take_while(|frame| frame.kind == FrameKind::Inlined).count())
+                        .collect()
                 };
                 let (truth, guess) = (top(truth), top(guess));
                 if end != End::Root || truth.last().is_none_or(|frame| frame.kind != FrameKind::Compiled) {
                     continue;
                 }
-                let shared = truth.iter().rev().zip(guess.iter().rev()).take_while(|(a, b)| a.function == b.function).count();
+                let shared =
+                    truth.iter().rev().zip(guess.iter().rev()).take_while(|(a, b)| a.function == b.function).count();
                 verdict.samples += 1;
-                verdict.wrong += usize::from(guess.iter().any(|named| truth.iter().all(|frame| frame.function != named.function)));
+                verdict.wrong +=
+                    usize::from(guess.iter().any(|named| truth.iter().all(|frame| frame.function != named.function)));
                 verdict.inlined += truth.len() - 1;
                 verdict.named += shared.saturating_sub(1);
             }

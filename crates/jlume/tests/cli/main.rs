@@ -1,6 +1,7 @@
 //! The `jlume` command, run as users run it. One module for each feature.
 
 mod convert;
+mod copies;
 mod jfr_files;
 mod native_image;
 mod record;
@@ -8,6 +9,7 @@ mod recording;
 mod split;
 mod stacks;
 mod stat;
+mod unwinding;
 mod usage;
 
 use std::process::Command;

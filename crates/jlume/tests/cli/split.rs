@@ -19,7 +19,8 @@ pub fn program(jdk: &Jdk) -> Command {
 
 fn program_with(jdk: &Jdk, flags: &[&str]) -> Command {
     let interpreted = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Split::interpret"];
-    let mut java = jdk.workload("Split", &[&interpreted, flags].concat());
+    let flags = [flags, if jdk.version >= 22 { &["--enable-native-access=ALL-UNNAMED"] } else { &[] }].concat();
+    let mut java = jdk.workload("Split", &[&interpreted, &flags[..]].concat());
     java.arg(native_library("split", &["-fomit-frame-pointer"]));
     java
 }

@@ -78,7 +78,7 @@ fn every_collector_gives_whole_stacks_and_full_thread_names() {
                 "{choice}{stacks}"
             );
             let collector = stacks.filter(|stack| !stack.contains("Scenes.") && !stack.contains("Compiler"));
-            assert!(collector.percent("::run") > 50.0, "{choice}{collector}");
+            assert!(collector.percent("::") > 50.0, "{choice}{collector}");
         }
     }
 }

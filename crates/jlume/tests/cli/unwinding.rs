@@ -80,7 +80,10 @@ fn damaged_samples_and_metadata_end_every_walk_without_a_panic() {
         program.signal(Signal::SIGSTOP);
         let live = Live::new(Process::open(program.pid()).unwrap());
         let (modules, mut ends) = (Modules::default(), Vec::new());
-        let mut previous;
+        // Holds the modules open for all seeds.
+        let mut intact = Unwinder::new(modules.clone());
+        live.map_code(&mut intact).unwrap();
+        intact.hotspot(&live).unwrap().unwrap();
         for seed in 0..12 {
             // The JVM's description of itself is damaged for some seeds, and for the others only what it describes.
             let target = Damaged { live: &live, seed, rarity: if seed % 3 == 0 { 2000 } else { u64::MAX }.into() };
@@ -93,19 +96,22 @@ fn damaged_samples_and_metadata_end_every_walk_without_a_panic() {
                 damage(bytes, registers.sp(), seed, 300);
                 let noise = noise((seed, index));
                 let register = Register::from_dwarf(noise as u16 % 64).filter(|_| noise as u16 % 64 != 7);
-                register.into_iter().for_each(|register| registers.set(register, registers.get(register).map(|value| value ^ 1 << (noise >> 58))));
+                register.into_iter().for_each(|register| {
+                    registers.set(register, registers.get(register).map(|value| value ^ 1 << (noise >> 58)))
+                });
             }
-            let snapshots = samples.iter().map(|(registers, bytes)| Snapshot::interrupted(*registers, StackCopy { base: registers.sp(), bytes }));
+            let snapshots = samples
+                .iter()
+                .map(|(registers, bytes)| Snapshot::interrupted(*registers, StackCopy { base: registers.sp(), bytes }));
             let walks = unwinder.walk(&snapshots.collect::<Vec<_>>(), &target, &mut Symbols::default());
             ends.extend(walks.iter().map(|(_, end)| end));
             if let Ok(Some(jvm)) = unwinder.hotspot(&target) {
                 for (_, thread) in jvm.threads.all(&target) {
-                    jvm.threads.object(thread, &mut jvm.heap, &target).map(|object| jvm.heap.thread_identity(&object, &target));
+                    jvm.threads
+                        .object(thread, &mut jvm.heap, &target)
+                        .map(|object| jvm.heap.thread_identity(&object, &target));
                 }
             }
-            // Keeps the modules open for the next seed.
-            previous = unwinder;
-            let _ = &previous;
         }
         assert_eq!(ends.len(), 12 * samples.len());
         assert!(ends.contains(&End::Root) && ends.iter().any(|end| *end != End::Root), "{ends:?}");

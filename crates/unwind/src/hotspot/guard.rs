@@ -45,6 +45,9 @@ pub(super) fn broken<'a>(guards: impl Iterator<Item = &'a Guard>, memory: &dyn M
         .collect()
 }
 
+/// Code that has run within this many rounds may well have run until just now.
+const STEADY_ROUNDS: u64 = 8;
+
 /// The last two rounds of walks that used a cached object.
 #[derive(Debug, Default)]
 pub(super) struct Uses(Cell<(u64, u64)>);
@@ -69,9 +72,9 @@ impl Uses {
         self.0.get().1
     }
 
-    /// Whether it was used in both of the last two rounds.
+    /// Whether its last use closely followed the one before.
     pub fn is_steady(&self) -> bool {
         let (before, last) = self.0.get();
-        before + 1 == last
+        before > 0 && last - before <= STEADY_ROUNDS
     }
 }

@@ -68,7 +68,7 @@ pub(crate) enum Stepped {
 pub(crate) enum Freshness {
     Fresh,
     Stale {
-        /// Whether something that has changed was still running in the round before.
+        /// Whether something that has changed was still running shortly before.
         was_in_use: bool,
     },
 }

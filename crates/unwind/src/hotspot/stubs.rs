@@ -79,18 +79,18 @@ impl HotSpot {
         walk.push_named(name, FrameKind::Stub);
         let dispatches_exception = name.contains("exception") || name.contains("Exception");
         let caller = self.caller_of_stub(blob, dispatches_exception, walk, space);
-        let is_interpreted = |jvm: &mut Self, caller: &Registers| {
-            jvm.code.blob(caller.pc(), walk.target).is_some_and(|blob| matches!(blob.kind, Kind::Interpreter))
-        };
         let caller = match (&blob.kind, caller) {
             // The interpreted frames are laid out first and filled in later.
-            (Kind::Deoptimisation, Ok(caller)) if is_interpreted(self, &caller) => return Err(End::Deoptimising),
+            (Kind::Deoptimisation, Ok(caller)) if self.is_interpreted(caller.pc(), walk.target) => {
+                return Err(End::Deoptimising);
+            }
             (Kind::Deoptimisation, Err(End::BetweenFrames)) => return Err(End::Deoptimising),
             (Kind::Continuation, Err(End::BetweenFrames)) => return Err(End::HeapFrames),
             (_, caller) => caller?,
         };
         walk.return_to(caller)?;
-        walk.interrupted = matches!(blob.kind, Kind::Safepoint);
+        // The handler of a poll goes back to just after it, where there is no record.
+        walk.interrupted = matches!(blob.kind, Kind::Safepoint) && !self.is_java_return(caller.pc(), walk.target);
         Ok(())
     }
 
@@ -103,7 +103,7 @@ impl HotSpot {
     ) -> Result<Registers, End> {
         let target = walk.target;
         let is_caller = |jvm: &mut Self, caller: &Registers| match blob.kind {
-            Kind::Safepoint => jvm.is_compiled(caller.pc(), target),
+            Kind::Safepoint => jvm.is_compiled(caller.pc(), target) || jvm.is_java_return(caller.pc(), target),
             _ if jvm.contains(caller.pc()) => {
                 jvm.is_java_return(caller.pc(), target) || follows_call(caller.pc(), target)
             }
@@ -126,12 +126,16 @@ impl HotSpot {
                 Point::Return(pc) => pc.map(|pc| machine.registers_at(pc)),
                 Point::Jump(Some(pc)) if self.is_java_return(pc, target) => Some(machine.registers_at(pc)),
                 // An adapter that enters the interpreter has made room for arguments below its compiled caller.
-                Point::Jump(None) if matches!(blob.kind, Kind::Adapter) => machine.caller().map(|mut caller| {
-                    if self.is_compiled(caller.pc(), target) {
-                        caller.set_sp(caller.get(interpreter::SENDER_SP).unwrap_or_default());
-                    }
-                    caller
-                }),
+                Point::Jump(pc)
+                    if matches!(blob.kind, Kind::Adapter) && pc.is_none_or(|pc| self.is_interpreted(pc, target)) =>
+                {
+                    machine.caller().map(|mut caller| {
+                        if self.is_compiled(caller.pc(), target) {
+                            caller.set_sp(caller.get(interpreter::SENDER_SP).unwrap_or_default());
+                        }
+                        caller
+                    })
+                }
                 // Exception dispatch pops the return address, and jumps to a handler in that caller instead.
                 Point::Jump(None) if dispatches_exception => {
                     let thrown_at = [machine.last_popped, machine.registers.get(interpreter::EXCEPTION_PC)];
@@ -154,6 +158,10 @@ impl HotSpot {
         let caller =
             guesses.find(|caller| is_caller(self, caller)).or(by_pointer.filter(|caller| is_caller(self, caller)));
         caller.ok_or(if has_run_out { End::CopyExhausted } else { End::BetweenFrames })
+    }
+
+    fn is_interpreted(&mut self, address: u64, memory: &dyn Memory) -> bool {
+        self.code.blob(address, memory).is_some_and(|blob| matches!(blob.kind, Kind::Interpreter))
     }
 
     fn is_compiled(&mut self, address: u64, memory: &dyn Memory) -> bool {

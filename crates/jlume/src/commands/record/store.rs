@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jlume_capture::Capture;
-use jlume_formats::{Format, WriteOptions};
+use jlume_formats::Format;
+use jlume_jfr::Writer;
 use jlume_model::Profile;
 
 use crate::destination::{Destination, Draft};
@@ -20,7 +21,7 @@ const MOST_STACKS_FOR_SUMMARY: usize = 1 << 20;
 
 pub struct Store {
     outputs: Outputs,
-    streams: Vec<(Destination, Draft)>,
+    streams: Vec<(Destination, Draft, Writer)>,
     /// Everything that has been taken out of the capture.
     kept: Profile,
     resolution: Duration,
@@ -33,7 +34,7 @@ impl Store {
     pub fn new(mut outputs: Outputs) -> Result<Self> {
         let open = |destination: Destination| {
             let draft = destination.open().with_context(|| format!("cannot write {}", destination.path().display()))?;
-            Ok((destination, draft))
+            Ok((destination, draft, Writer::default()))
         };
         let streams = outputs.take(Format::Jfr).into_iter().map(open).collect::<Result<_>>()?;
         let (resolution, due) = (Duration::from_millis(10), Instant::now() + CHUNK_TIME);
@@ -78,7 +79,7 @@ impl Store {
     /// Writes the end of the recording, and returns what the summary is to be of.
     pub fn finish(mut self, rest: Profile) -> (Profile, Result<()>) {
         let streamed = self.write_chunk(&rest);
-        for (destination, _) in self.streams.iter().filter(|(destination, _)| destination.is_file()) {
+        for (destination, ..) in self.streams.iter().filter(|(destination, ..)| destination.is_file()) {
             say(&format!("Wrote {}", destination.path().display()));
         }
         let profile = if self.kept.tables.is_empty() {
@@ -94,8 +95,8 @@ impl Store {
     /// Adds a chunk to each stream. One that fails gets no more, so that it keeps the chunks that it has.
     fn write_chunk(&mut self, profile: &Profile) -> Result<()> {
         let mut result = Ok(());
-        self.streams.retain_mut(|(destination, draft)| {
-            let written = jlume_formats::write(profile, Format::Jfr, &WriteOptions::default(), draft);
+        self.streams.retain_mut(|(destination, draft, writer)| {
+            let written = writer.write_chunk(profile, draft);
             let published = written.map_err(anyhow::Error::from).and_then(|()| Ok(draft.publish()?));
             published
                 .with_context(|| format!("cannot write {}", destination.path().display()))

@@ -111,11 +111,11 @@ impl Flow {
         };
         self.search(next(offset, 1.0).into_iter().collect(), |place| match (place.target, place.falls_through) {
             (None, false) => vec![Step { place: None, distance: 0, likelihood: 1.0 }],
-            (None, true) => next(place.offset + 1, 1.0).into_iter().collect(),
+            (None, true) => next(place.offset.saturating_add(1), 1.0).into_iter().collect(),
             (Some(target), false) => next(target, 1.0).into_iter().collect(),
             (Some(target), true) => {
                 let taken = if target > place.offset { TAKEN_FORWARD } else { 0.5 };
-                next(target, taken).into_iter().chain(next(place.offset + 1, 1.0 - taken)).collect()
+                next(target, taken).into_iter().chain(next(place.offset.saturating_add(1), 1.0 - taken)).collect()
             }
         })
     }
