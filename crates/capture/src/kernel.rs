@@ -2,13 +2,18 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{Receiver, channel};
+use std::thread;
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use jlume_model::{FrameId, FrameKind, Symbols};
 
 /// No kernel function is longer, so an address further past a symbol is in code that has none.
 const LONGEST_FUNCTION: u64 = 1 << 17;
+
+/// How long the start of sampling may wait for the symbols.
+const LONGEST_WAIT: Duration = Duration::from_millis(70);
 
 /// The functions in `/proc/kallsyms`.
 #[derive(Default)]
@@ -53,16 +58,19 @@ impl Table {
 /// The frames of kernel addresses.
 #[derive(Default)]
 pub(crate) struct KernelFrames {
-    reading: Option<JoinHandle<Table>>,
+    reading: Option<Receiver<Table>>,
     table: Option<Table>,
     frames: HashMap<u64, FrameId>,
 }
 
 impl KernelFrames {
-    /// Starts reading the symbols, which takes the kernel long enough to overflow the rings.
+    /// Reads the symbols. If that takes long, it goes on in the background.
     pub fn prepare(&mut self) {
         if self.reading.is_none() && self.table.is_none() {
-            self.reading = thread::Builder::new().spawn(Table::read).ok();
+            let (sender, receiver) = channel();
+            let _ = thread::Builder::new().spawn(move || sender.send(Table::read()).is_ok());
+            self.table = receiver.recv_timeout(LONGEST_WAIT).ok();
+            self.reading = Some(receiver);
         }
     }
 
@@ -83,8 +91,11 @@ impl KernelFrames {
         if let Some(frame) = self.frames.get(&address) {
             return Some(*frame);
         }
-        let read = || self.reading.take().and_then(|thread| thread.join().ok()).unwrap_or_else(Table::read);
-        let name = jlume_model::names::native_symbol(self.table.get_or_insert_with(read).find(address)?);
+        if self.table.is_none() {
+            // Waiting would let the other samples grow stale, so until the symbols are there the frames have no names.
+            self.table = self.reading.as_ref()?.try_recv().ok();
+        }
+        let name = jlume_model::names::native_symbol(self.table.as_ref()?.find(address)?);
         let frame = symbols.frame(&name, FrameKind::Kernel);
         self.frames.insert(address, frame);
         Some(frame)

@@ -84,9 +84,16 @@ impl Recorder {
         self.processes.remove(&pid);
     }
 
-    /// Adds what is known of a process's runtime and blind spots to the profile.
+    /// Adds what is known of a process's threads, runtime and blind spots to the profile.
     pub fn describe(&mut self, pid: u32) {
-        let Some(Tracked { target, unwinder, .. }) = self.processes.get_mut(&pid) else { return };
+        let Some(Tracked { target, unwinder, names, .. }) = self.processes.get_mut(&pid) else { return };
+        if !names.corrections.is_empty() {
+            let samples = self.profile.tables.iter_mut().flat_map(|table| &mut table.samples);
+            for thread in samples.filter_map(|sample| sample.thread.as_mut()) {
+                *thread = *names.corrections.get(thread).unwrap_or(thread);
+            }
+            names.corrections.clear();
+        }
         let provenance = &mut self.profile.provenance;
         match unwinder.hotspot(target) {
             Ok(Some(jvm)) => {

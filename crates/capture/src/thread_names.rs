@@ -35,12 +35,14 @@ pub(crate) struct ThreadNames {
     /// When `java_threads` was read.
     listed_at: Duration,
     image_heaps: ImageHeaps,
+    /// Threads that were recorded under the kernel's name, each with what its Java name then turned out to be.
+    pub corrections: HashMap<ThreadId, ThreadId>,
 }
 
 impl ThreadNames {
     pub fn new(pid: u32) -> Self {
-        let (known, java_threads, listed_at, image_heaps) = Default::default();
-        Self { pid, known, java_threads, listed_at, image_heaps }
+        let (known, java_threads, listed_at, image_heaps, corrections) = Default::default();
+        Self { pid, known, java_threads, listed_at, image_heaps, corrections }
     }
 
     /// The kernel's name for a thread, if it has reported one.
@@ -103,10 +105,12 @@ impl ThreadNames {
                 (whole.or_else(|| known.short_name.clone()), None)
             }
         };
-        known.has_java_name = java_id.is_some();
+        let is_first_java_name = !std::mem::replace(&mut known.has_java_name, java_id.is_some()) && java_id.is_some();
         let name = name.map(|name| symbols.strings.intern(&name));
         let thread = Thread { name, java_id, os_id: Some(tid), pid: Some(self.pid), ..Thread::default() };
-        *known.id.insert(symbols.threads.intern(thread))
+        let id = symbols.threads.intern(thread);
+        self.corrections.extend(known.id.replace(id).filter(|_| is_first_java_name).map(|earlier| (earlier, id)));
+        id
     }
 
     /// The JVM's object for a thread that existed at `time`.

@@ -23,7 +23,7 @@ use crate::{Error, Options};
 
 /// Waking up costs more than walking a stack, so the rings are drained seldom. But code and threads that come and go
 /// must be read before they are gone, so they are drained often while that happens.
-const DRAIN_INTERVALS: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_millis(200);
+const DRAIN_INTERVALS: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_millis(100);
 
 /// A ring is to hold this much of a busy CPU's time.
 const RING_TIME: Duration = Duration::from_millis(300);

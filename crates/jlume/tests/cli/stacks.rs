@@ -72,7 +72,8 @@ fn every_collector_gives_whole_stacks_and_full_thread_names() {
             play(&mut program, &format!("allocate {name}"));
             let_run(program.pid(), 0.5);
             let (stacks, _) = recording.stop();
-            assert_whole(&stacks.with(name), 99.0, jdk);
+            // A small heap collects so often that first-tier code is freed within milliseconds.
+            assert_whole(&stacks.with(name), 95.0, jdk);
             assert!(
                 stacks.with("Scenes.allocate").percent(&format!("[{name}];java.lang.Thread.run;")) > 99.0,
                 "{choice}{stacks}"
