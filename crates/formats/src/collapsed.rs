@@ -106,7 +106,7 @@ impl Reader {
                 if self.total / u128::from(BILLION) > u128::from(u64::MAX) {
                     return Err(Error::WeightTooLarge { line: self.lines });
                 }
-                self.has_single_number |= split_number(stack).is_none();
+                self.has_single_number = self.has_single_number || split_number(stack).is_none();
                 let stack = self.stack(stack);
                 self.rows.push((stack, number));
             }

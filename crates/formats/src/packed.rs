@@ -8,7 +8,7 @@ use crate::Error;
 
 /// How far any input may expand.
 pub(crate) const FREE_EXPANSION: u64 = 512 << 20;
-/// How many times its packed size an input may reach beyond that. Recordings reach 5, and perf script text 50.
+/// How many times its packed size an input may reach beyond that.
 pub(crate) const MAX_RATIO: u64 = 200;
 /// How often an input may be packed.
 pub(crate) const MAX_LAYERS: usize = 3;

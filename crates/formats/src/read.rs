@@ -62,7 +62,7 @@ fn read_plain(head: &[u8], file: &mut dyn Read, options: &ReadOptions) -> Result
         return read_jfr(&[&packed::read_all(file)?], options, None);
     }
     match text::decoded(head) {
-        Some(text) if perf_script::is_perf_script(&text) => perf_script::read(Blocks::new(file)),
+        Some(text) if perf_script::is_perf_script(&text) => perf_script::read(Blocks::new(file), options.sums_only),
         Some(_) => collapsed::read(Blocks::new(file)),
         None if pprof::could_start(head) => pprof::read(packed::read_all(file)?),
         None => Err(Error::Unrecognised),

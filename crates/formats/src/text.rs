@@ -23,12 +23,12 @@ pub(crate) fn decoded(head: &[u8]) -> Option<Vec<u8>> {
     (!text.contains(&0) && controls <= 4 + text.len() / 32).then_some(text)
 }
 
-/// The lines of a block, without their line feeds.
+/// The lines of a block, without their ends.
 pub(crate) fn lines(mut block: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let end = memchr::memchr(b'\n', block).or((!block.is_empty()).then_some(block.len()))?;
+        let end = memchr::memchr2(b'\n', b'\r', block).or((!block.is_empty()).then_some(block.len()))?;
         let line = &block[..end];
-        block = block.get(end + 1..).unwrap_or_default();
+        block = block[end..].strip_prefix(b"\r\n").or(block.get(end + 1..)).unwrap_or_default();
         Some(line)
     })
 }
@@ -58,7 +58,10 @@ impl<'a> Blocks<'a> {
             }
             let start = filled;
             filled += self.input.read(&mut self.buffer[start..])?;
-            let line_end = memchr::memrchr(b'\n', &self.buffer[start..filled]).map(|index| start + index + 1);
+            // A carriage return that comes last may be half of a line's end.
+            let new = &self.buffer[start..filled];
+            let ends = memchr::memrchr2(b'\n', b'\r', new.strip_suffix(b"\r").unwrap_or(new));
+            let line_end = ends.map(|index| start + index + 1);
             if let Some(end) = line_end.or((filled == start).then_some(filled)) {
                 self.rest = end..filled;
                 return Ok((end > 0).then(|| &self.buffer[..end]));

@@ -66,8 +66,8 @@ pub fn extent(profile: &Profile, table: &SampleTable) -> String {
 pub fn quality(profile: &Profile, table: &SampleTable) -> String {
     let (provenance, quality) = (&profile.provenance, Quality::new(&profile.symbols, table));
     let mut line = extent(profile, table);
-    // A source that names no sampler does not mark broken stacks either, so no marks prove nothing.
-    if quality.samples > 0 && (provenance.sampler.is_some() || !quality.incomplete.is_empty()) {
+    // A source that names no sampler need not mark broken stacks either, so a stack without a mark may not be whole.
+    if quality.samples > 0 && provenance.sampler.is_some() {
         line += &format!(", {} whole stacks", percent(quality.whole(), quality.samples));
     }
     line += &reasons("incomplete", quality.incomplete.iter().map(|(reason, count)| (reason, *count)));

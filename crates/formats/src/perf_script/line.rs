@@ -24,10 +24,11 @@ pub(super) struct Header<'a> {
 impl<'a> Header<'a> {
     /// A line that has a time, or an event after a thread. Any other could as well be a frame.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
+        let line = line.trim_ascii_end();
         // A thread's name may hold spaces, digits and colons, so the fields are found from the time outwards.
         let mut colons = memchr::memchr_iter(b':', line)
             .filter(|at| line.get(at + 1).is_none_or(u8::is_ascii_whitespace))
-            .map(|at| (last_word(&line[..at]), line[at + 1..].trim_ascii()));
+            .map(|at| (last_word(&line[..at]), line[at + 1..].trim_ascii_start()));
         let timed = colons.clone().find_map(|((before, word), after)| Some((before, nanoseconds(word)?, after)));
         if let Some((before, time, after)) = timed {
             let (word, following) = first_word(after);

@@ -3,7 +3,7 @@
 mod line;
 
 use hashbrown::HashMap;
-use jlume_model::{Event, FrameId, Profile, Sample, SampleTable, Thread, ThreadId, Timestamp, Unit};
+use jlume_model::{Event, FrameId, Profile, Sample, SampleTable, Sums, Thread, ThreadId, Timestamp, Unit};
 
 use self::line::{Header, Location};
 use crate::text::{self, Blocks};
@@ -13,6 +13,8 @@ use crate::{Error, UNNAMED_EVENT};
 pub(crate) const MAX_EVENTS: usize = 4096;
 /// The default of `kernel.perf_event_max_stack` and of `perf script --max-stack`.
 const PERF_MAX_STACK: usize = 127;
+
+const RECENT_LINES: usize = 14_000;
 
 /// Whether text that begins so is perf script's.
 pub(crate) fn is_perf_script(head: &[u8]) -> bool {
@@ -29,8 +31,8 @@ pub(crate) fn is_perf_script(head: &[u8]) -> bool {
     (lines.peek().is_none() && head.starts_with(b"# ========")) || lines.any(is_telling)
 }
 
-pub(crate) fn read(mut text: Blocks) -> Result<Profile, Error> {
-    let mut reader = Reader::default();
+pub(crate) fn read(mut text: Blocks, sums_only: bool) -> Result<Profile, Error> {
+    let mut reader = Reader { sums_only, ..Reader::default() };
     while let Some(block) = text.next()? {
         for line in text::lines(block) {
             reader.line(line)?;
@@ -45,6 +47,11 @@ struct Reader {
     /// The frames of each symbol and file, innermost first.
     locations: HashMap<Box<[u8]>, Box<[FrameId]>>,
     key: Vec<u8>,
+    /// The frame of each recent line that has just one. Callers' lines recur byte for byte, and so need no parsing.
+    recent: HashMap<Box<[u8]>, FrameId>,
+    sums_only: bool,
+    /// By table, the sums, and the latest sample, which is held back so that the last one can keep its time.
+    sums: Vec<(Sums, Option<Sample>)>,
     tables: HashMap<Box<[u8]>, usize>,
     /// The sample being read, and the index of its table.
     open: Option<(usize, Sample)>,
@@ -80,9 +87,7 @@ impl Reader {
             // Source lines and registers are indented.
             None if line.starts_with(b" ") => {}
             // A header may be no more than a name and an id; perf puts a space after each field.
-            None if line.strip_suffix(b"\r").unwrap_or(line).ends_with(b" ")
-                && (self.after_blank || !self.has_headers) =>
-            {
+            None if line.ends_with(b" ") && (self.after_blank || !self.has_headers) => {
                 self.header(&Header::of_thread(line))?;
             }
             None => self.skipped += 1,
@@ -134,6 +139,7 @@ impl Reader {
         }
         let name = if event.is_empty() { UNNAMED_EVENT.into() } else { String::from_utf8_lossy(event) };
         self.profile.tables.push(SampleTable { event: Event::new(name, Unit::Count), samples: Vec::new() });
+        self.sums.push(Default::default());
         self.tables.insert(event.into(), self.tables.len());
         Ok(self.tables.len() - 1)
     }
@@ -145,12 +151,19 @@ impl Reader {
         if self.open.is_none() {
             self.open = Some((self.table(b"")?, Sample::new(None, 1)));
         }
-        match Location::parse(line) {
-            Some(location) => self.push(&location),
-            None => {
-                self.skipped += 1;
-                self.push(&Location { symbol: b"", file: b"" });
+        if let Some(frame) = self.recent.get(line) {
+            self.frames.push(*frame);
+            return Ok(());
+        }
+        let (before, location) = (self.frames.len(), Location::parse(line));
+        self.push(location.as_ref().unwrap_or(&Location { symbol: b"", file: b"" }));
+        if location.is_none() {
+            self.skipped += 1;
+        } else if let [frame] = self.frames[before..] {
+            if self.recent.len() == RECENT_LINES {
+                self.recent.clear();
             }
+            self.recent.insert(line.into(), frame);
         }
         Ok(())
     }
@@ -175,14 +188,21 @@ impl Reader {
         self.at_max_stack += u64::from(self.frames.len() == PERF_MAX_STACK);
         let frames = if self.frames.is_empty() { &self.header_frames } else { &self.frames };
         let stack = self.profile.symbols.stack(frames.iter().rev().copied());
-        self.profile.tables[table].samples.push(Sample { stack, ..sample });
+        let (sample, rows) = (Sample { stack, ..sample }, &mut self.profile.tables[table].samples);
+        let (sums, latest) = &mut self.sums[table];
+        if !self.sums_only || rows.is_empty() {
+            rows.push(sample);
+        } else if let Some(earlier) = latest.replace(sample) {
+            sums.add(rows, Sample { time: None, ..earlier });
+        }
         self.frames.clear();
         self.header_frames.clear();
     }
 
     fn finish(mut self) -> Result<Profile, Error> {
         self.close();
-        let Self { mut profile, at_max_stack, skipped, .. } = self;
+        let Self { mut profile, at_max_stack, skipped, sums, .. } = self;
+        profile.tables.iter_mut().zip(sums).for_each(|(table, (_, last))| table.samples.extend(last));
         if profile.tables.is_empty() {
             return Err(Error::NoSamples);
         }

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use jlume_model::{
     Event, Frame, FrameId, FrameKind, Function, Profile, Sample, SampleTable, Symbols, Thread, ThreadId, Timestamp,
     Unit,
@@ -17,7 +18,7 @@ use crate::Error;
 use crate::flat::CONVENTIONS;
 use crate::perf_script::MAX_EVENTS;
 
-/// How many frames the samples may unfold into for each byte of the file. Real ones stay under 3.
+/// How many frames the samples may unfold into for each byte of the file.
 const FRAMES_PER_BYTE: usize = 32;
 
 /// Whether a file that begins so could be one: its first field is one that the message has.
@@ -129,12 +130,8 @@ impl proto::Profile {
         self.string_table.get(usize::try_from(index).ok()?).map(Bytes::as_ref)
     }
 
-    /// Many records may name one string, so a string's length is bounded to keep their cost linear.
     fn text(&self, index: u64) -> Result<Cow<'_, str>, Error> {
         let bytes = self.bytes(index).ok_or(Error::Pprof("it names a string that is missing"))?;
-        if bytes.len() > 64 << 10 {
-            return Err(Error::Pprof("a name is longer than 64 KiB"));
-        }
         Ok(String::from_utf8_lossy(bytes))
     }
 
@@ -154,7 +151,11 @@ impl proto::Profile {
     fn columns(&self) -> Result<Vec<Column>, Error> {
         let mut types = Vec::new();
         for value_type in &self.sample_type {
-            types.push((self.text(value_type.kind)?, unit(&self.text(value_type.unit)?)));
+            let (name, unit_name) = (self.text(value_type.kind)?, self.text(value_type.unit)?);
+            if name.len().max(unit_name.len()) > 1024 {
+                return Err(Error::Pprof("a sample type's name is longer than 1 KiB"));
+            }
+            types.push((name, unit(&unit_name)));
         }
         let period_name = self.text(self.period_type.unwrap_or_default().kind)?;
         let counts_next = |index: usize| match (&types[index], types.get(index + 1)) {
@@ -174,21 +175,44 @@ impl proto::Profile {
         Ok(columns.collect())
     }
 
-    /// The frames of each location, outermost first.
-    fn locations(&self, symbols: &mut Symbols) -> Result<HashMap<u64, Vec<FrameId>>, Error> {
-        let mut functions = HashMap::new();
-        for function in &self.function {
-            let name = self.text(if function.name == 0 { function.system_name } else { function.name })?;
+    /// A frame for each function's id.
+    fn functions(&self, symbols: &mut Symbols) -> Result<HashMap<u64, Frame>, Error> {
+        let names = self.function.iter().map(|function| {
             // Go's `pkg.Type.Method` would pass for Java.
             let is_go = self.bytes(function.filename).is_some_and(|file| file.ends_with(b".go"));
-            let frame = if is_go { symbols.frame(&name, FrameKind::Native) } else { symbols.imported_frame(&name) };
-            functions.insert(function.id, symbols[frame]);
-        }
-        let mut files = HashMap::new();
-        for mapping in &self.mapping {
-            let unnamed = symbols.perf_frames("", &self.text(mapping.filename)?)[0];
-            files.insert(mapping.id, symbols[unnamed]);
-        }
+            (function.id, if function.name == 0 { function.system_name } else { function.name }, is_go)
+        });
+        self.frames_by_id(names, |name, is_go| {
+            let frame = if is_go { symbols.frame(name, FrameKind::Native) } else { symbols.imported_frame(name) };
+            symbols[frame]
+        })
+    }
+
+    /// For each mapping's id, the frame of an unknown function in its file.
+    fn files(&self, symbols: &mut Symbols) -> Result<HashMap<u64, Frame>, Error> {
+        self.frames_by_id(self.mapping.iter().map(|mapping| (mapping.id, mapping.filename, ())), |file, ()| {
+            let frame = symbols.perf_frames("", file)[0];
+            symbols[frame]
+        })
+    }
+
+    /// Makes each string's frame once, however many records name it.
+    fn frames_by_id<T>(
+        &self,
+        records: impl Iterator<Item = (u64, u64, T)>,
+        mut make: impl FnMut(&str, T) -> Frame,
+    ) -> Result<HashMap<u64, Frame>, Error> {
+        let mut made = HashMap::new();
+        let frame = |(id, name, more)| match made.entry(name) {
+            Entry::Occupied(entry) => Ok((id, *entry.get())),
+            Entry::Vacant(entry) => Ok((id, *entry.insert(make(&self.text(name)?, more)))),
+        };
+        records.map(frame).collect()
+    }
+
+    /// The frames of each location, outermost first.
+    fn locations(&self, symbols: &mut Symbols) -> Result<HashMap<u64, Vec<FrameId>>, Error> {
+        let (functions, files) = (self.functions(symbols)?, self.files(symbols)?);
         let mut locations = HashMap::new();
         for location in &self.location {
             let file = files.get(&location.mapping_id);

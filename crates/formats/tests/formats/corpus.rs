@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use jlume_formats::{Error, unpack};
+use jlume_formats::{Error, ReadOptions, unpack};
 use jlume_model::names::native_symbol;
 use jlume_model::{Profile, Unit, Weight};
 
@@ -51,6 +51,9 @@ fn perf_script_files_open_with_all_their_samples() {
             Ok(profile) => {
                 let samples: u64 = profile.tables.iter().map(|table| table.total(Weight::Samples)).sum();
                 assert_eq!(samples, expected, "{path:?}");
+                let options = ReadOptions { sums_only: true, ..ReadOptions::default() };
+                let sums = jlume_formats::read(&fs::read(&path).unwrap(), &options).unwrap();
+                assert!(folded_with(&sums, with_threads()) == folded_with(&profile, with_threads()), "{path:?}");
             }
             Err(error) => assert!(matches!(error, Error::Empty) && expected == 0, "{path:?}: {error}"),
         }
@@ -112,7 +115,7 @@ fn perf_script_files_fold_as_upstream_expects() {
 }
 
 #[test]
-fn text_saved_on_windows_gives_the_same_result() {
+fn text_saved_elsewhere_gives_the_same_result() {
     let result = |bytes: &[u8]| {
         let profile: Profile = read(bytes).unwrap_or_default();
         (folded_with(&profile, with_threads()), profile.provenance)
@@ -125,6 +128,7 @@ fn text_saved_on_windows_gives_the_same_result() {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let utf16 = |unit: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(unit).collect::<Vec<_>>();
         let clean = result(text.as_bytes());
+        assert!(result(text.replace('\n', "\r").as_bytes()) == clean, "{path:?}");
         for variant in
             [&windows.as_bytes()[3..], windows.as_bytes(), &utf16(u16::to_le_bytes), &utf16(u16::to_be_bytes)]
         {

@@ -150,7 +150,7 @@ fn report_lists_the_hottest_methods() {
     let folder = Folder::new();
     let text = run(&mut folder.jlume("report a.txt"));
     assert!(text.contains(" 60.0%   60.0%        6  parse\n 40.0%   40.0%        4  save\n"), "{text}");
-    assert!(text.contains("10 samples, 90.0% whole stacks; incomplete: 1 cut\n"), "{text}");
+    assert!(text.contains("10 samples; incomplete: 1 cut\n"), "{text}");
     let report: Value = serde_json::from_str(&run(&mut folder.jlume("report a.txt --json"))).unwrap();
     assert!(report["findings"].is_array());
     assert_eq!(
