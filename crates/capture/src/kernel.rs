@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 use jlume_model::{FrameId, FrameKind, Symbols};
@@ -12,7 +12,8 @@ use jlume_model::{FrameId, FrameKind, Symbols};
 /// No kernel function is longer, so an address further past a symbol is in code that has none.
 const LONGEST_FUNCTION: u64 = 1 << 17;
 
-/// How long the start of sampling may wait for the symbols.
+/// How long the first samples may wait for the symbols. Others grow stale meanwhile, so after that frames go unnamed
+/// until the symbols are there.
 const LONGEST_WAIT: Duration = Duration::from_millis(70);
 
 /// The functions in `/proc/kallsyms`.
@@ -58,19 +59,18 @@ impl Table {
 /// The frames of kernel addresses.
 #[derive(Default)]
 pub(crate) struct KernelFrames {
-    reading: Option<Receiver<Table>>,
+    reading: Option<(Receiver<Table>, Instant)>,
     table: Option<Table>,
     frames: HashMap<u64, FrameId>,
 }
 
 impl KernelFrames {
-    /// Reads the symbols. If that takes long, it goes on in the background.
+    /// Starts to read the symbols in the background.
     pub fn prepare(&mut self) {
-        if self.reading.is_none() && self.table.is_none() {
+        if self.reading.is_none() {
             let (sender, receiver) = channel();
             let _ = thread::Builder::new().spawn(move || sender.send(Table::read()).is_ok());
-            self.table = receiver.recv_timeout(LONGEST_WAIT).ok();
-            self.reading = Some(receiver);
+            self.reading = Some((receiver, Instant::now() + LONGEST_WAIT));
         }
     }
 
@@ -92,8 +92,8 @@ impl KernelFrames {
             return Some(*frame);
         }
         if self.table.is_none() {
-            // Waiting would let the other samples grow stale, so until the symbols are there the frames have no names.
-            self.table = self.reading.as_ref()?.try_recv().ok();
+            let (receiver, deadline) = self.reading.as_ref()?;
+            self.table = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
         }
         let name = jlume_model::names::native_symbol(self.table.as_ref()?.find(address)?);
         let frame = symbols.frame(&name, FrameKind::Kernel);

@@ -23,10 +23,10 @@ use crate::{Error, Options};
 
 /// Waking up costs more than walking a stack, so the rings are drained seldom. But code and threads that come and go
 /// must be read before they are gone, so they are drained often while that happens.
-const DRAIN_INTERVALS: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_millis(100);
+const DRAIN_INTERVALS: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_millis(200);
 
 /// A ring is to hold this much of a busy CPU's time.
-const RING_TIME: Duration = Duration::from_millis(300);
+const RING_TIME: Duration = Duration::from_millis(700);
 /// The memory of all rings together, unless that leaves less than the least for each.
 const MOST_RING_BYTES: usize = 32 << 20;
 /// What every user may lock for each CPU.
@@ -122,7 +122,7 @@ impl PerfSource {
         let code_changes = recorder.processes.values().map(|tracked| tracked.unwinder.code_changes()).sum();
         let is_changing =
             std::mem::replace(&mut self.code_changes, code_changes) != code_changes || tally.threads_born > 0;
-        let interval = if is_changing { self.interval / 4 } else { self.interval + self.interval / 4 };
+        let interval = if is_changing { self.interval / 2 } else { self.interval + self.interval / 2 };
         self.interval = interval.clamp(DRAIN_INTERVALS.start, DRAIN_INTERVALS.end);
         self.due = Instant::now() + if self.events.is_complete() { self.interval } else { Duration::ZERO };
     }

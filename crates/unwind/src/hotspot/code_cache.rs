@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 use super::Error;
 use super::guard::{Guard, Uses};
 use super::nmethod::{Nmethod, NmethodLayout};
+use super::read_ahead::ReadAhead;
 use super::release::Release;
 use super::structs::{Field, Structs, c_string};
 use crate::Memory;
@@ -229,7 +230,7 @@ impl CodeCache {
     }
 
     fn load(&mut self, address: u64, memory: &dyn Memory) -> Option<Rc<Blob>> {
-        let blob = Rc::new(self.read(self.block_start(address, memory)?, memory)?);
+        let blob = Rc::new(self.read(self.block_start(address, memory)?, &ReadAhead::new(memory))?);
         self.forget(&blob.addresses);
         if self.bytes > MOST_CACHED_BYTES {
             let mut by_age: Vec<_> =

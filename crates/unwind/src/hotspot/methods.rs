@@ -8,6 +8,7 @@ use jlume_model::{Frame, FrameId, FrameKind, FunctionId, Symbols};
 
 use super::Error;
 use super::guard::{Guard, Uses};
+use super::read_ahead::ReadAhead;
 use super::release::Release;
 use super::structs::{Field, Structs};
 use crate::Memory;
@@ -132,7 +133,7 @@ impl Methods {
             }
             return Some(method.clone());
         }
-        let method = Rc::new(self.read(address, memory, symbols)?);
+        let method = Rc::new(self.read(address, &ReadAhead::new(memory), symbols)?);
         if self.known.len() >= MOST_METHODS {
             self.known.clear();
         }

@@ -10,6 +10,7 @@ mod inlining;
 mod interpreter;
 mod methods;
 mod nmethod;
+mod read_ahead;
 mod release;
 mod structs;
 mod stubs;
