@@ -8,7 +8,8 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use jlume_linux::Process;
+use jlume_linux::perf::{Attributes, EventCode, EventSet, Place, Request, Rings, Subject};
+use jlume_linux::{Process, host};
 use jlume_testkit::{ASYNC_PROFILER, Jdk, Program, Running, Stacks, async_profiler, jdk, newest_jdk, run};
 use nix::sys::signal::Signal;
 
@@ -133,6 +134,33 @@ pub fn cost() {
         println!("| {name} | {start_up} ms | {:.2}% | {peak:.0} MiB |", 100.0 * cpu / busy);
         recorder.stop();
     }
+    many_cpus(scenes(&["idle 2000"]).pid());
+}
+
+/// Opens as many events as 2,000 threads need on 64 CPUs, by naming this machine's CPUs again and again.
+fn many_cpus(pid: u32) {
+    let rings = Rings::new(&host::cpus().expect("Linux lists its CPUs"), 1 << 19).expect("rings can be mapped");
+    let outputs: Vec<_> = rings.outputs().collect();
+    let attributes = Attributes::new(EventCode::CPU_CLOCK).sampling(10_000_000).inherited().user_only();
+    let threads = Process::open(pid).and_then(|process| process.threads()).expect("it runs");
+    let on_64_cpus = |&tid: &u32| {
+        let place = move |cpu| Place { subject: Subject::Thread(tid), cpu: Some(cpu) };
+        outputs.iter().cycle().take(64).map(move |&(cpu, ring)| Request {
+            attributes,
+            place: place(cpu),
+            ring: Some(ring),
+        })
+    };
+    let (requests, start): (Vec<_>, _) = (threads.iter().flat_map(on_64_cpus).collect(), Instant::now());
+    let mut events = EventSet::new(outputs.iter().map(|output| output.1));
+    let opened = events.open(&requests).expect("events can be opened").iter().flatten().count();
+    let opening = start.elapsed();
+    drop(events);
+    println!(
+        "\nOpening the {opened} events that those threads would need on 64 CPUs takes {opening:.1?}, during which the \
+         running threads are already sampled, and closing them {:.1?}.",
+        start.elapsed() - opening
+    );
 }
 
 const PROGRAMS: [(Program, u32); 3] = [(Program::Javac, 17), (Program::H2, 21), (Program::SpringBoot, 25)];

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Installs what the other scripts need and this machine lacks. They source it from the repository's root.
+
+cache=${JLUME_CACHE:-/var/tmp/jlume-cache-$(id -u)}
+
+# need COMMAND:DEBIAN_PACKAGE...
+need() {
+  local pair missing=() sudo=()
+  for pair; do
+    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "Install these packages, or what your system calls them, and try again: ${missing[*]}" >&2
+    return 1
+  fi
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_rust() {
+  PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+  need cc:build-essential
+  if ! command -v cargo >/dev/null; then
+    need curl:curl
+    curl --proto '=https' -fsS https://sh.rustup.rs | sh -s -- -y --no-modify-path
+  fi
+}
+
+# conda_jdk RELEASE: puts that JDK where the tests look.
+conda_jdk() {
+  [[ -x $cache/jdk-$1/bin/javac ]] || micromamba create -qy -p "$cache/jdk-$1" -c conda-forge "openjdk=$1" >/dev/null
+}
+
+# Makes sure that java and javac are on the path.
+need_jdk() {
+  [[ -z ${JAVA_HOME:-} ]] || PATH=$JAVA_HOME/bin:$PATH
+  if ! command -v javac >/dev/null && command -v micromamba >/dev/null; then
+    conda_jdk 25
+    PATH=$cache/jdk-25/bin:$PATH
+  fi
+  need javac:default-jdk-headless
+}
