@@ -13,17 +13,22 @@ public class Secretive {
     public static void main(String[] args) throws Exception {
         Map<String, String> settings = new HashMap<>(Configuration.getConfiguration("default").getSettings());
         settings.put("jdk.SecurityPropertyModification#enabled", "true");
+        startChild();
         try (Recording recording = new Recording(settings)) {
             recording.start();
             // A string moves to the pool when it comes a second time.
             for (int i = 0; i < 3; i++) {
-                // It ends when this JVM does, and its input with it.
-                children.add(new ProcessBuilder("sh", "-c", "read line", "hunter2-child").start());
+                startChild();
                 java.security.Security.setProperty("keystore.password", "hunter2-security-property");
                 new Innocent().commit();
             }
             recording.stop();
             recording.dump(Paths.get(args[0]));
         }
+    }
+
+    /** It ends when this JVM does, and its input with it. */
+    static void startChild() throws Exception {
+        children.add(new ProcessBuilder("sh", "-c", "read line", "hunter2-child").start());
     }
 }

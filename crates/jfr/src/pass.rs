@@ -40,6 +40,8 @@ impl<'r, 'a> Pass<'r, 'a> {
 
     pub fn next_chunk(&mut self) -> Option<Chunk<'a>> {
         while self.next < self.recording.chunk_ranges().len() {
+            // The caller may still hold the last one.
+            self.next.checked_sub(2).inspect(|done| self.recording.release(*done));
             self.next += 1;
             match self.recording.chunk(self.next - 1) {
                 Ok(chunk) => return Some(chunk),

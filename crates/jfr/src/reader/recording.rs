@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::chunk::Chunk;
 use super::header::Header;
+use crate::Release;
 use crate::error::{Damage, Error};
 use crate::legacy;
 
@@ -15,11 +16,11 @@ pub fn is_recording(bytes: &[u8]) -> bool {
 }
 
 /// The chunks of a file. Opening reads only their headers.
-#[derive(Debug)]
 pub struct Recording<'a> {
     chunks: Vec<&'a [u8]>,
     ranges: Vec<Range<usize>>,
     damage: Vec<Damage>,
+    release: Option<Release<'a>>,
 }
 
 impl<'a> Recording<'a> {
@@ -36,7 +37,7 @@ impl<'a> Recording<'a> {
         if !starts_chunk(first) {
             return Err(Error::Version { major, minor });
         }
-        let mut recording = Self { chunks: Vec::new(), ranges: Vec::new(), damage: Vec::new() };
+        let mut recording = Self { chunks: Vec::new(), ranges: Vec::new(), damage: Vec::new(), release: None };
         let mut offset = 0;
         for mut rest in files.iter().copied() {
             while !rest.is_empty() {
@@ -93,6 +94,16 @@ impl<'a> Recording<'a> {
         &self.ranges
     }
 
+    /// Has `release` told of each chunk's bytes once a pass over the recording is done with them.
+    pub fn releasing(self, release: Release<'a>) -> Self {
+        Self { release: Some(release), ..self }
+    }
+
+    /// Says that a pass is done with a chunk.
+    pub(crate) fn release(&self, index: usize) {
+        self.release.inspect(|release| release(self.chunks[index]));
+    }
+
     /// The major and minor version of the format of the first chunk.
     pub fn version(&self) -> (u16, u16) {
         Header::version(self.chunks[0]).unwrap_or_default()
@@ -136,7 +147,8 @@ impl<'a> Recording<'a> {
     /// Calls `work` on every readable chunk, in parallel. Returns the results in the order of the file, and all
     /// damage. Fails only if no chunk is readable.
     pub fn map_chunks<T: Send>(&self, work: impl Fn(&Chunk) -> T + Sync) -> Result<(Vec<T>, Vec<Damage>), Error> {
-        let read = |index| self.chunk(index).map(|chunk| (work(&chunk), chunk.damage()));
+        let read =
+            |index| self.chunk(index).map(|chunk| (work(&chunk), chunk.damage())).inspect(|_| self.release(index));
         let outcomes: Vec<_> = (0..self.chunks.len()).into_par_iter().map(read).collect();
         let (mut results, mut damage) = (Vec::new(), self.damage.clone());
         let first_error = outcomes.first().and_then(|outcome| outcome.as_ref().err().cloned());

@@ -19,6 +19,17 @@ impl<'c> Constants<'c> {
         Self { chunk, needed, pending: Vec::new() }
     }
 
+    /// Lets `keep` keep the constants of one event, and takes that back if it fails.
+    #[inline]
+    pub fn all_or_none<T>(&mut self, keep: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let before = self.pending.len();
+        let kept = keep(self);
+        if kept.is_none() {
+            self.pending.drain(before..).for_each(|(ty, slot)| self.needed[ty][slot] = None);
+        }
+        kept
+    }
+
     /// Keeps what the value of `field` at `input` refers to, and passes it. `None` means damage.
     pub fn keep_field(&mut self, input: &mut Input, field: &Field, depth: u32) -> Option<()> {
         let ty = &self.chunk.metadata()[field.ty];

@@ -160,11 +160,14 @@ impl<'c> Rewriter<'c> {
                 continue;
             };
             let &Plan { is_wanted, secret_fields, .. } = &self.plans[event.ty().index];
-            let redacted = match is_wanted && self.thread_passes(&event) {
+            let stays = is_wanted && self.thread_passes(&event);
+            let redacted = self.constants.all_or_none(|constants| match stays {
                 false => None,
-                true if secret_fields.is_empty() || secrets::is_default_flag(&event) => self.copy(&event),
-                true => self.redact(&event, secret_fields),
-            };
+                true if secret_fields.is_empty() || secrets::is_default_flag(&event) => {
+                    copy(&event, constants, &mut self.body)
+                }
+                true => redact(&event, secret_fields, constants, &mut self.body),
+            });
             let outcome = &mut self.plans[event.ty().index].outcome;
             outcome.total += 1;
             outcome.removed += u64::from(redacted.is_none());
@@ -188,39 +191,6 @@ impl<'c> Rewriter<'c> {
         })
     }
 
-    /// Writes an event as it is, unless it is damaged. Like [`Self::redact`] it returns whether anything changed.
-    fn copy(&mut self, event: &Event) -> Option<bool> {
-        let mut input = event.input;
-        event.ty().fields.iter().try_for_each(|field| self.constants.keep_field(&mut input, field, 0))?;
-        self.body.raw(&self.chunk.bytes()[event.record.range()]);
-        Some(false)
-    }
-
-    /// Writes an event without the values of some fields, unless it is damaged or one of them is not a string.
-    fn redact(&mut self, event: &Event, secret_fields: &[&str]) -> Option<bool> {
-        let (mut fields, mut input, mut is_changed) = (Output::default(), event.input, false);
-        for field in &event.ty().fields {
-            let start = input.position;
-            if !secret_fields.contains(&&*field.name) {
-                self.constants.keep_field(&mut input, field, 0)?;
-                fields.raw(&self.chunk.bytes()[start..input.position]);
-                continue;
-            }
-            if field.kind != Kind::String || field.is_array || field.is_pooled {
-                return None;
-            }
-            let value = self.chunk.read_field(&mut input, field, 0)?;
-            let kept = value.as_str().and_then(|text| match &*field.name {
-                secrets::PROGRAM => text.split(char::is_whitespace).next(),
-                _ => text.is_empty().then_some(text),
-            });
-            is_changed |= kept != value.as_str();
-            fields.string(kept);
-        }
-        self.body.record(event.record.type_id, |out| _ = out.raw(&fields.bytes));
-        Some(is_changed)
-    }
-
     fn finish(mut self, metadata: &[u8], out: &mut impl Write) -> std::io::Result<()> {
         let mut header = Header { generation: 0, ..*self.chunk.header() };
         header.checkpoint_offset = (Header::SIZE + self.body.bytes.len()) as u64;
@@ -229,4 +199,37 @@ impl<'c> Rewriter<'c> {
         header.size = header.metadata_offset + metadata.len() as u64;
         [&header.to_bytes()[..], &self.body.bytes, metadata].iter().try_for_each(|part| out.write_all(part))
     }
+}
+
+/// Writes an event as it is, unless it is damaged. Like [`redact`] it returns whether anything changed.
+fn copy(event: &Event, constants: &mut Constants, out: &mut Output) -> Option<bool> {
+    let mut input = event.input;
+    event.ty().fields.iter().try_for_each(|field| constants.keep_field(&mut input, field, 0))?;
+    out.raw(&event.chunk.bytes()[event.record.range()]);
+    Some(false)
+}
+
+/// Writes an event without the values of some fields, unless it is damaged or one of them is not a string.
+fn redact(event: &Event, secret_fields: &[&str], constants: &mut Constants, out: &mut Output) -> Option<bool> {
+    let (mut fields, mut input, mut is_changed) = (Output::default(), event.input, false);
+    for field in &event.ty().fields {
+        let start = input.position;
+        if !secret_fields.contains(&&*field.name) {
+            constants.keep_field(&mut input, field, 0)?;
+            fields.raw(&event.chunk.bytes()[start..input.position]);
+            continue;
+        }
+        if field.kind != Kind::String || field.is_array || field.is_pooled {
+            return None;
+        }
+        let value = event.chunk.read_field(&mut input, field, 0)?;
+        let kept = value.as_str().and_then(|text| match &*field.name {
+            secrets::PROGRAM => text.split(char::is_whitespace).next(),
+            _ => text.is_empty().then_some(text),
+        });
+        is_changed |= kept != value.as_str();
+        fields.string(kept);
+    }
+    out.record(event.record.type_id, |out| _ = out.raw(&fields.bytes));
+    Some(is_changed)
 }

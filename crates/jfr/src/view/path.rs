@@ -191,8 +191,9 @@ fn name(shape: Shape, object: &Object) -> Cell {
             Cell::name(&format!("{name}({parameters})"), short.as_deref(), descriptor)
         }
         Shape::Thread => {
-            let id = java::thread_id(object).or_else(|| object.get("osThreadId").as_i64());
-            Cell::name(&java::thread_name(object), None, format!("{id:?}"))
+            // A compiler thread that is started again keeps its id in Java.
+            let ids = ["javaThreadId", "osThreadId"].map(|field| object.get(field).as_i64());
+            Cell::name(&java::thread_name(object), None, format!("{ids:?}"))
         }
         _ => object.get("name").as_str().map_or(Cell::Missing, Cell::text),
     }

@@ -123,12 +123,31 @@ impl Test {
     }
 }
 
+/// How the events of one type in a chunk reach one column.
+struct Tap<'c> {
+    position: usize,
+    test: Test,
+    path: Path,
+    /// Its texts by the stored bytes that lead to them, so that each is made and held once.
+    cells: HashMap<&'c [u8], Cell>,
+}
+
+impl<'c> Tap<'c> {
+    #[inline]
+    fn cell(&mut self, event: &Event<'c>, cells: &mut Cells<'c>) -> Cell {
+        if !self.path.look.stretches {
+            return cells.at(&self.path, event);
+        }
+        self.cells.entry(self.path.source(event)).or_insert_with(|| cells.at(&self.path, event)).clone()
+    }
+}
+
 /// How the events of one type in a chunk reach one view.
 struct Feed<'c> {
     view: usize,
     test: Test,
     keys: [Option<Path>; KEYS],
-    columns: Vec<(usize, Test, Path)>,
+    columns: Vec<Tap<'c>>,
     is_timed: bool,
     /// By the stored bytes of their keys, so that most events find their group without decoding anything.
     groups: HashMap<[&'c [u8]; KEYS], usize>,
@@ -143,14 +162,19 @@ impl<'c> Feed<'c> {
                 && let Some(test) = Test::bind(column.condition, ty, metadata)
             {
                 looks[position].get_or_insert_with(|| path.look.clone());
-                columns.extend(key_of(view, column).is_none().then_some((position, test, path)));
+                columns.extend(key_of(view, column).is_none().then(|| Tap {
+                    position,
+                    test,
+                    path,
+                    cells: HashMap::new(),
+                }));
             }
         }
         Some(Self {
             view: index,
             test: Test::bind(view.condition, ty, metadata)?,
             keys: std::array::from_fn(|key| Path::bind(view.keys?.get(key)?, ty, metadata)),
-            is_timed: view.latest_batch || columns.iter().any(|(position, ..)| view.columns[*position].fold.is_timed()),
+            is_timed: view.latest_batch || columns.iter().any(|tap| view.columns[tap.position].fold.is_timed()),
             columns,
             groups: HashMap::new(),
         })
@@ -161,10 +185,10 @@ impl<'c> Feed<'c> {
         if !self.test.passes(event) {
             return;
         }
-        let columns = self.columns.iter().filter(|(_, test, _)| test.passes(event));
+        let columns = self.columns.iter_mut().filter(|tap| tap.test.passes(event));
         if view.keys.is_none() {
             let mut row: Box<[_]> = vec![Cell::Missing; view.columns.len()].into();
-            columns.for_each(|(position, _, path)| row[*position] = cells.at(path, event));
+            columns.for_each(|tap| row[tap.position] = tap.cell(event, cells));
             return found.rows.push(row);
         }
         let stored = self.keys.each_ref().map(|key| key.as_ref().map_or(&[][..], |path| path.source(event)));
@@ -176,10 +200,10 @@ impl<'c> Feed<'c> {
         let group = &mut found.groups[index];
         let time = if self.is_timed { event.chunk.header().epoch_nanos(event.end_ticks()) } else { 0 };
         group.latest = group.latest.max(time);
-        for (position, _, path) in columns {
-            let fold = view.columns[*position].fold;
-            let cell = if fold == Fold::Count { Cell::Missing } else { cells.at(path, event) };
-            fold.add(&mut group.tallies[*position], time, cell);
+        for tap in columns {
+            let fold = view.columns[tap.position].fold;
+            let cell = if fold == Fold::Count { Cell::Missing } else { tap.cell(event, cells) };
+            fold.add(&mut group.tallies[tap.position], time, cell);
         }
     }
 }

@@ -4,6 +4,7 @@ mod corpus;
 mod damage;
 mod profiles;
 mod stored;
+mod tool;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -47,7 +47,7 @@ pub fn bytes(profile: &Profile) -> Vec<u8> {
 }
 
 /// All that a profile says, free of ids and of the order of rows. Rows that differ only in their numbers are added up.
-fn meaning(profile: &Profile) -> BTreeMap<String, (u64, u128)> {
+pub fn meaning(profile: &Profile) -> BTreeMap<String, (u64, u128)> {
     let symbols = &profile.symbols;
     let text = |id: Option<StringId>| id.map(|id| &symbols[id]);
     let thread = |id: Option<ThreadId>| {

@@ -1,5 +1,6 @@
 //! jlume beside its peers. `cargo bench` runs every suite, and `cargo bench -- NAME...` only those.
 
+mod jfr_tool;
 mod native_image;
 mod perf_script;
 mod sampling;
@@ -9,6 +10,7 @@ const SUITES: &[(&str, fn())] = &[
     ("cost", sampling::cost),
     ("whole-stacks", sampling::whole_stacks),
     ("inlining", sampling::inlining),
+    ("jfr-tool", jfr_tool::suite),
     ("native-image", native_image::suite),
     ("perf-script", perf_script::suite),
 ];

@@ -151,13 +151,16 @@ fn show(file: &Path, write: impl FnOnce(&Recording, &mut dyn Write) -> Result<Ve
 
 /// Runs `pass` on the recording in a file, a folder or an archive. It writes to `output`.
 pub fn read<T>(file: &Path, output: &str, pass: impl FnOnce(&Recording) -> Result<T, PassError>) -> Result<T> {
-    let mut parts = input::bytes(file)?;
-    if parts.len() > 1 {
-        // An unfinished chunk may need the metadata of the one before it.
-        parts = vec![input::Bytes::Owned(parts.iter().map(AsRef::as_ref).collect::<Vec<_>>().concat())];
-    }
-    let recording = Recording::open(parts.first().map_or(&[], AsRef::as_ref));
-    match recording.map_err(PassError::Read).and_then(|recording| pass(&recording)) {
+    let parts = input::bytes(file)?;
+    let release = |done: &[u8]| {
+        for part in &parts {
+            if let input::Bytes::Mapped(file) = part {
+                file.release(done);
+            }
+        }
+    };
+    let recording = Recording::open_files(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    match recording.map_err(PassError::Read).and_then(|recording| pass(&recording.releasing(&release))) {
         Err(PassError::Read(error)) => Err(error).context(input::cannot_read(file)),
         Err(PassError::Write(error)) => Err(error).context(format!("cannot write {output}")),
         outcome => Ok(outcome?),

@@ -1,4 +1,6 @@
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::process::Command;
 
 use jlume_testkit::{Jdk, corpus, jdk, run};
 
@@ -108,9 +110,15 @@ fn views_equal_the_jdks() {
 #[test]
 fn views_of_public_recordings_equal_the_jdks() {
     let (Some(tool), Some(corpus)) = (jdk(25), corpus()) else { return };
-    let files = ["jmc__jdk21.jfr", "apquery__multi.jfr"];
-    let compared: Vec<_> = files.iter().flat_map(|file| compare_views(tool, &corpus.join("jfr").join(file))).collect();
-    assert!(compared.len() > 40, "{compared:?}");
+    let (folder, contained) = (corpus.join("jfr"), tempfile::Builder::new().suffix(".jfr").tempfile().unwrap());
+    let mut gunzip = Command::new("gzip");
+    run(gunzip
+        .arg("-dc")
+        .arg(folder.join("grafana__object-allocation-sample.jfr.gz"))
+        .stdout(contained.reopen().unwrap()));
+    let files = [folder.join("jmc__jdk21.jfr"), folder.join("apquery__multi.jfr"), contained.path().into()];
+    let compared: BTreeSet<_> = files.iter().flat_map(|file| compare_views(tool, file)).collect();
+    assert_eq!(compared.iter().filter(|name| name.starts_with("container-")).count(), 5, "{compared:?}");
 }
 
 #[test]
