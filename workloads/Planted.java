@@ -1,147 +1,159 @@
-import java.io.FileOutputStream;
-import java.lang.reflect.Method;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
-import java.nio.file.Path;
-import java.nio.file.Paths;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
-import jdk.jfr.Configuration;
+import java.util.concurrent.locks.ReentrantLock;
 import jdk.jfr.Event;
 import jdk.jfr.Name;
-import jdk.jfr.Recording;
 
 /**
- * Does one known thing for each kind of profile while it records itself, in two chunks or more.
- * Usage: Planted OUT.jfr [EVENT_TYPE_TO_ENABLE...]
+ * Faults for a profiler to find, each beside a lesser one. It runs the scene that each argument, and then each input
+ * line, names, and prints "done" with the bytes that the JVM says its main thread allocated meanwhile.
  */
-public final class Planted {
+public class Planted {
     @Name("shop.Checkout")
-    static final class Checkout extends Event {
-        String customer;
-        int items;
+    static class Checkout extends Event {
+        String customer = "alice";
     }
 
-    @Name("shop.Click")
-    static final class Click extends Event {}
-
-    static final class Ledger {}
-
-    static final class Refusal extends Exception {}
-
-    static final class Disaster extends Error {}
-
-    static final List<long[]> leaked = new ArrayList<>();
+    static final List<Object> cache = new ArrayList<>();
+    static final Object ledger = new Object();
+    static final ReentrantLock journal = new ReentrantLock();
     static volatile Object sink;
 
-    public static void main(String[] args) throws Exception {
-        Path out = Paths.get(args[0]);
-        try (Recording recording = new Recording(Configuration.getConfiguration("profile"))) {
-            for (String type : ("JavaMonitorEnter JavaMonitorWait ThreadPark ThreadSleep FileWrite SocketRead"
-                    + " JavaExceptionThrow ObjectAllocationInNewTLAB ObjectAllocationOutsideTLAB VirtualThreadPinned")
-                    .split(" ")) {
-                recording.enable("jdk." + type).withStackTrace().withoutThreshold().with("throttle", "off");
-            }
-            recording.enable("jdk.CPULoad").withPeriod(Duration.ofMillis(100));
-            for (int i = 1; i < args.length; i++) recording.enable(args[i]).withStackTrace();
-            recording.start();
-            leak();
-            spin(0);
-            spin(100);
-            allocate();
-            // A dump ends the chunk and reports the old objects, which the end of the recording does again.
-            recording.dump(out);
-            contend();
-            idle();
-            fail();
-            transfer(out.resolveSibling("ledger.txt"));
-            checkout();
-            pin();
-            System.gc();
-            recording.stop();
-            recording.dump(out);
+    static void churn() {
+        for (int i = 0; i < 300; i++) {
+            sink = new long[128];
+        }
+    }
+
+    static void trickle() {
+        for (int i = 0; i < 100; i++) {
+            sink = new long[128];
         }
     }
 
     static void leak() {
-        for (int i = 0; i < 40; i++) leaked.add(new long[100_000]);
+        for (int i = 0; i < 30; i++) {
+            cache.add(new long[128]);
+        }
     }
 
-    static void spin(int depth) {
+    static void holdLedger() {
+        synchronized (ledger) {
+            LockSupport.parkNanos(15_000_000);
+        }
+    }
+
+    static void holdJournal() {
+        journal.lock();
+        LockSupport.parkNanos(4_000_000);
+        journal.unlock();
+    }
+
+    static void reject() {
+        sink = new IllegalStateException();
+    }
+
+    /** Spins for good, under this many more frames. */
+    static void descend(int depth) {
         if (depth > 0) {
-            spin(depth - 1);
-            return;
+            descend(depth - 1);
         }
-        long state = 1;
-        for (int i = 0; i < 250_000_000; i++) state ^= state * 31 + (state >>> 7) + i;
-        sink = state;
-    }
-
-    static void allocate() {
-        for (int i = 0; i < 200_000; i++) sink = new byte[1000 - 16];
-    }
-
-    static void contend() throws InterruptedException {
-        Ledger ledger = new Ledger();
-        Thread waiter = new Thread(() -> { synchronized (ledger) { sink = ledger; } }, "waiter");
-        synchronized (ledger) {
-            waiter.start();
-            while (waiter.getState() != Thread.State.BLOCKED) Thread.yield();
-            Thread.sleep(50);
+        while (true) {
+            sink = null;
         }
-        waiter.join();
     }
 
-    static void idle() throws InterruptedException {
-        Ledger ledger = new Ledger();
-        synchronized (ledger) {
-            ledger.wait(20);
-        }
-        LockSupport.parkNanos(ledger, 20_000_000);
-    }
-
-    static void fail() {
-        for (int i = 0; i < 30; i++) sink = new Refusal();
-        for (int i = 0; i < 7; i++) sink = new Disaster();
-    }
-
-    static void transfer(Path file) throws Exception {
-        try (FileOutputStream out = new FileOutputStream(file.toFile())) {
-            out.write(new byte[100]);
-        }
+    static void readSlowly() throws Exception {
         try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
-                Socket client = new Socket(server.getInetAddress(), server.getLocalPort());
-                Socket accepted = server.accept()) {
-            accepted.getOutputStream().write(1);
-            client.getInputStream().read(new byte[1]);
+                Socket client = new Socket(server.getInetAddress(), server.getLocalPort())) {
+            Socket peer = server.accept();
+            start(() -> {
+                LockSupport.parkNanos(200_000_000);
+                peer.close();
+            });
+            client.getInputStream().read();
         }
     }
 
-    static void checkout() throws InterruptedException {
-        Checkout checkout = new Checkout();
-        checkout.customer = "Zoë";
-        checkout.items = 3;
-        checkout.begin();
-        Thread.sleep(20);
-        checkout.commit();
-        for (int i = 0; i < 5; i++) new Click().commit();
+    interface Task {
+        void run() throws Exception;
     }
 
-    /** A virtual thread cannot leave its carrier inside a class's initialiser. */
-    static final class Pinning {
-        static {
-            LockSupport.parkNanos(30_000_000);
-        }
-    }
-
-    static void pin() throws Exception {
-        for (Method method : Thread.class.getMethods()) {
-            if (method.getName().equals("startVirtualThread")) {
-                ((Thread) method.invoke(null, (Runnable) () -> sink = new Pinning())).join();
+    static Thread start(Task task) {
+        Thread thread = new Thread(() -> {
+            try {
+                task.run();
+            } catch (Exception failure) {
+                throw new AssertionError(failure);
             }
+        });
+        thread.start();
+        return thread;
+    }
+
+    /** Runs a task about once a millisecond, or as fast as it goes if it is slower. */
+    static void repeat(int times, Task task) throws Exception {
+        for (int i = 0; i < times; i++) {
+            task.run();
+            LockSupport.parkNanos(1_000_000);
+        }
+    }
+
+    static void contend(Task task) throws Exception {
+        Thread[] others = {start(() -> repeat(10, task)), start(() -> repeat(10, task))};
+        repeat(10, task);
+        for (Thread other : others) {
+            other.join();
+        }
+    }
+
+    static void play(String scene) throws Exception {
+        com.sun.management.ThreadMXBean threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+        long before = threads.getThreadAllocatedBytes(Thread.currentThread().getId());
+        if (scene.equals("past")) {
+            for (int i = 0; i < 1000; i++) {
+                churn();
+            }
+        } else if (scene.equals("memory")) {
+            repeat(1200, () -> {
+                churn();
+                trickle();
+                leak();
+                reject();
+            });
+            System.gc();
+        } else if (scene.equals("deep")) {
+            descend(500);
+        } else if (scene.equals("waits")) {
+            Checkout checkout = new Checkout();
+            checkout.begin();
+            Thread idle = start(() -> new LinkedBlockingQueue<>().poll(600, TimeUnit.MILLISECONDS));
+            contend(Planted::holdLedger);
+            contend(Planted::holdJournal);
+            readSlowly();
+            idle.join();
+            checkout.commit();
+        }
+        System.out.println("done " + (threads.getThreadAllocatedBytes(Thread.currentThread().getId()) - before));
+    }
+
+    public static void main(String[] args) throws Exception {
+        for (String scene : args) {
+            play(scene);
+        }
+        System.out.println("ready");
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        for (String scene; (scene = input.readLine()) != null; ) {
+            play(scene);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -29,6 +30,15 @@ impl Interrupt {
     /// The signal that has arrived.
     pub fn signal(&self) -> Option<i32> {
         Some(self.0.load(Ordering::Relaxed) as i32).filter(|&signal| signal != 0)
+    }
+
+    /// Sleeps for `time` or until a signal arrives, and says whether one has.
+    pub fn wait(&self, time: Duration) -> bool {
+        let start = Instant::now();
+        while let Some(left) = time.checked_sub(start.elapsed()).filter(|_| self.signal().is_none()) {
+            std::thread::sleep(left.min(Duration::from_millis(20)));
+        }
+        self.signal().is_some()
     }
 }
 

@@ -65,8 +65,14 @@ pub fn as_root() -> bool {
 
 /// A program that runs its arguments with `perf_event_open` denied, as a container does.
 pub fn without_perf() -> PathBuf {
-    let source = repository().join("workloads/deny_perf.c");
-    cached("deny-perf", |folder| drop(run(Command::new("cc").current_dir(folder).arg(source)))).join("a.out")
+    without("perf_event_open")
+}
+
+/// A program that runs its arguments with one system call denied.
+pub fn without(call: &str) -> PathBuf {
+    let mut compiler = Command::new("cc");
+    compiler.arg(format!("-DDENIED=SYS_{call}")).arg(repository().join("workloads/deny_perf.c"));
+    cached(&format!("deny-{call}"), |folder| drop(run(compiler.current_dir(folder)))).join("a.out")
 }
 
 /// Runs a command that must succeed, and returns its standard output.

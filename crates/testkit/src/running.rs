@@ -45,6 +45,12 @@ impl Running {
         panic!("the output ended without {prefix:?}:\n{skipped}");
     }
 
+    /// Closes its input, and reads its output to the end.
+    pub fn rest(&mut self) -> String {
+        self.child.stdin = None;
+        std::io::read_to_string(&mut self.output).expect("the output is text")
+    }
+
     /// Writes a line to its standard input.
     pub fn send(&mut self, line: &str) {
         writeln!(self.child.stdin.as_mut().expect("the input is piped"), "{line}").expect("the process reads input");

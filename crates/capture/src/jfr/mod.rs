@@ -2,6 +2,7 @@
 //!
 //! Talking to the JVM can take seconds, so a thread does it, and the other sources never wait.
 
+mod allocated;
 mod launch;
 mod part;
 mod wanted;

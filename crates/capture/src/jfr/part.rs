@@ -7,6 +7,7 @@ use jlume_model::{
     Detail, Event, Frame, FrameKind, Profile, Provenance, Sample, Symbols, Thread, ThreadId, ThreadState, Unit, names,
 };
 
+use super::allocated;
 use super::wanted::Wanted;
 
 /// The ids of a process's threads on this host, by their ids in its own PID namespace.
@@ -47,6 +48,7 @@ pub(super) fn read(bytes: &[u8], wanted: &Wanted, ids: &ThreadIds, is_last: bool
     if is_last && wanted.extra.has_changes() {
         add_method_timings(&recording, &mut profile)?;
     }
+    allocated::reconcile(&recording, &mut profile)?;
     let Profile { symbols, tables, spans, .. } = &mut profile;
     for table in tables {
         if table.event.name == "lock" {

@@ -31,6 +31,9 @@ pub(super) fn check_running(process: &Process) -> Result<(), Error> {
 /// Fails unless a SIGQUIT would now start the attach listener.
 pub(super) fn check_listens_for_signal(process: &Process) -> Result<(), Error> {
     let mappings = process.mappings()?;
+    if mappings.is_empty() {
+        return Err(Error::Ended);
+    }
     let has = |library: &str| mappings.iter().any(|mapping| mapping.path.contains(library));
     if has("/libj9vm") {
         return Err(Error::NoAttachMechanism);

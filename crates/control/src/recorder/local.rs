@@ -69,6 +69,11 @@ impl Local {
         Ok(rest.to_owned())
     }
 
+    fn version(&self) -> Result<u32, Error> {
+        let version = self.command("VM.version", "\nJDK ")?;
+        Ok(super::feature_release(&version).ok_or_else(|| attach::Error::refusal(&version))?)
+    }
+
     fn destination(&self, recording_name: &str) -> String {
         format!("{}{recording_name}.jfr", self.prefix)
     }
@@ -79,8 +84,9 @@ impl Local {
     }
 
     fn in_jvm(&self) -> Result<Vec<Recording>, Error> {
-        // `JFR.check` would load Flight Recorder just to find nothing, and so fix its stack depth.
-        if configuration(&self.jvm).is_untouched() {
+        // Newer JDKs would load Flight Recorder just to find nothing, and so fix its stack depth. Older ones load
+        // nothing for `JFR.check`, and do for `JFR.configure`.
+        if self.version().is_ok_and(|version| version > 11) && configuration(&self.jvm).is_untouched() {
             return Ok(Vec::new());
         }
         let output = self.command("JFR.check", "")?;
@@ -169,8 +175,7 @@ fn private_copy(file: &File) -> Result<File, Error> {
 
 impl Recorder for Local {
     fn java_version(&mut self) -> Result<u32, Error> {
-        let version = self.command("VM.version", "\nJDK ")?;
-        Ok(super::feature_release(&version).ok_or_else(|| attach::Error::refusal(&version))?)
+        self.version()
     }
 
     fn list(&mut self) -> Result<Vec<Recording>, Error> {

@@ -27,22 +27,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The events that each chunk repeats at a price: a safepoint, a walk of procfs, sheer size, or a secret.
-    pub const INVENTORIES: [&str; 12] = [
-        "jdk.ThreadDump",
-        "jdk.ClassLoaderStatistics",
-        "jdk.FinalizerStatistics",
-        "jdk.SymbolTableStatistics",
-        "jdk.StringTableStatistics",
-        "jdk.SystemProcess",
-        "jdk.NativeLibrary",
-        "jdk.ModuleExport",
-        "jdk.ModuleRequire",
-        "jdk.InitialEnvironmentVariable",
-        "jdk.InitialSystemProperty",
-        "jdk.InitialSecurityProperty",
-    ];
-
     /// A base with no changes.
     pub fn new(base: Base) -> Self {
         Self { base, changes: BTreeMap::new() }
@@ -57,11 +41,6 @@ impl Settings {
     pub fn enable(&mut self, event: &str, settings: &[(&str, &str)]) {
         self.set(event, "enabled", "true");
         settings.iter().for_each(|(setting, value)| self.set(event, setting, value));
-    }
-
-    /// Turns events off.
-    pub fn disable(&mut self, events: &[&str]) {
-        events.iter().for_each(|event| self.set(event, "enabled", "false"));
     }
 
     /// Applies the changes of `other`.

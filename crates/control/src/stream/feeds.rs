@@ -23,10 +23,9 @@ pub trait Feed: Send {
 }
 
 /// Passes on the end of a lease. A JVM that was killed has written none.
-fn finish_lease(mut lease: Lease, spool: &mut Spool) -> Result<(), Error> {
-    let is_alive = lease.is_alive();
+fn finish_lease(lease: Lease, spool: &mut Spool) -> Result<(), Error> {
     match lease.finish() {
-        Err(_) if !is_alive => Ok(()),
+        Err(Error::Empty) => Ok(()),
         rest => spool.add_chunks(rest?.as_ref()),
     }
 }

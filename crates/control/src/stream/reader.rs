@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jlume_jfr::{Chunk, Event, Header};
+use jlume_jfr::{Chunk, Event, Header, Record};
 
 use crate::recorder::Error;
 
@@ -22,20 +22,20 @@ pub(super) fn read_header(file: &File, offset: u64) -> Option<Header> {
     read().filter(|header| header.generation != Header::UPDATING && Some(*header) == read())
 }
 
-/// The events that a JVM wrote at one time, each thread's in the order in which they ended.
+/// The events that a JVM wrote at one time, in the order in which they ended.
 ///
 /// Dropping a batch before asking for the next saves a copy of its chunk.
 #[derive(Clone, Debug)]
 pub struct Batch {
     chunk: Arc<Chunk<'static>>,
-    from: usize,
+    records: Vec<Record>,
     gap: Option<Duration>,
 }
 
 impl Batch {
     /// The events, as the JVM wrote them: those that describe its environment and command line may hold secrets.
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
-        self.chunk.events_from(self.from)
+        self.records.iter().filter_map(|record| self.chunk.event(*record))
     }
 
     /// The chunk that they are in, for its types and clock.
@@ -112,5 +112,9 @@ fn advance(
         let nanos = header.start_nanos.saturating_sub(seen.start_nanos).saturating_sub(seen.duration_nanos);
         u64::try_from(nanos).ok().map(Duration::from_nanos).filter(|gap| gap.as_millis() > 2)
     });
-    Ok(Some(Batch { chunk: current.insert(chunk.into()).clone(), from, gap }))
+    // The JVM writes its buffers in any order, even those of one thread.
+    let mut events: Vec<_> = chunk.events_from(from).map(|event| (event.end_ticks(), event.record)).collect();
+    events.sort_by_key(|(end, _)| *end);
+    let records = events.into_iter().map(|(_, record)| record).collect();
+    Ok(Some(Batch { chunk: current.insert(chunk.into()).clone(), records, gap }))
 }

@@ -88,6 +88,11 @@ pub fn remove_secrets(bytes: &[u8], out: impl Write) -> Result<Report, PassError
     scrub(&Recording::open(bytes)?, &Options::default(), out)
 }
 
+/// Whether [`remove_secrets`] removes the events of a type, or some of their fields.
+pub fn may_hold_secrets(ty: &Type) -> bool {
+    secrets::of(ty).is_some()
+}
+
 /// Writes a recording without what `options` removes.
 pub fn scrub(recording: &Recording, options: &Options, mut out: impl Write) -> Result<Report, PassError> {
     let mut report = Report { unmatched: options.filters.clone(), ..Report::default() };

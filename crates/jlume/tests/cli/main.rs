@@ -3,7 +3,11 @@
 mod convert;
 mod copies;
 mod jfr_files;
+<<<<<<< HEAD
 mod native_image;
+=======
+mod jfr_live;
+>>>>>>> f92431e (Add jfr start, dump, stop, list and stream)
 mod record;
 mod recording;
 mod split;

@@ -32,7 +32,7 @@ pub enum Command {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct FilterArgs {
     /// Only event types with one of these names, such as CPULoad,'jdk.GC*'
     #[arg(long, value_name = "FILTER")]

@@ -1,6 +1,7 @@
 //! `jlume jfr`: Flight Recorder, in files and in running JVMs.
 
 mod files;
+mod live;
 mod scrub;
 
 use std::process::ExitCode;
@@ -14,6 +15,8 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     #[command(flatten)]
+    Live(live::Command),
+    #[command(flatten)]
     Files(files::Command),
     /// Copy a recording without environment variables, system properties, command lines and chosen events
     Scrub(scrub::Args),
@@ -21,6 +24,7 @@ enum Command {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
+        Command::Live(command) => live::run(command)?,
         Command::Files(command) => files::run(command)?,
         Command::Scrub(args) => scrub::run(args)?,
     }
