@@ -1,24 +1,18 @@
 //! jlume beside its peers. `cargo bench` runs every suite, and `cargo bench -- NAME...` only those.
 
-<<<<<<< HEAD
-mod jfr_tool;
-=======
 mod flight_recorder;
->>>>>>> f92431e (Add jfr start, dump, stop, list and stream)
+mod jfr_tool;
 mod native_image;
 mod perf_script;
 mod sampling;
 
 const SUITES: &[(&str, fn())] = &[
-<<<<<<< HEAD
     ("pause", sampling::pause),
     ("cost", sampling::cost),
     ("whole-stacks", sampling::whole_stacks),
     ("inlining", sampling::inlining),
     ("jfr-tool", jfr_tool::suite),
-=======
     ("flight-recorder", flight_recorder::suite),
->>>>>>> f92431e (Add jfr start, dump, stop, list and stream)
     ("native-image", native_image::suite),
     ("perf-script", perf_script::suite),
 ];

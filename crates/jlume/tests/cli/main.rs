@@ -3,11 +3,8 @@
 mod convert;
 mod copies;
 mod jfr_files;
-<<<<<<< HEAD
-mod native_image;
-=======
 mod jfr_live;
->>>>>>> f92431e (Add jfr start, dump, stop, list and stream)
+mod native_image;
 mod record;
 mod recording;
 mod split;

@@ -84,7 +84,8 @@ fn place(jvm: &mut Running, order: &str) {
 fn drive(jvm: &mut Running, jfr: Jfr) {
     const STREAMED: u64 = 6000;
     assert!(list(jfr).is_empty());
-    let mut stream = Running::start(jfr("stream").args(["--json", "-d", "2m", "--events", "Order,*Environment*,JVMInformation"]));
+    let mut stream =
+        Running::start(jfr("stream").args(["--json", "-d", "2m", "--events", "Order,*Environment*,JVMInformation"]));
     jvm.send(&format!("{STREAMED} 5000 4"));
     let expect_orders = |stream: &mut Running, numbers: std::ops::Range<u64>| {
         let next = |_| {
