@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hashbrown::HashMap;
 use jlume_linux::{MappedFile, Mapping, Process, host};
 use jlume_model::Provenance;
 use jlume_unwind::Unwinder;
@@ -48,29 +49,26 @@ pub(crate) fn describe(unwinder: &Unwinder, pid: u32, provenance: &mut Provenanc
 /// Where one process's images have their heaps, which hold the whole names of threads.
 #[derive(Default)]
 pub(crate) struct ImageHeaps {
-    /// The bases of each image's heaps, in the order of [`Unwinder::images`].
-    bases: Vec<Vec<u64>>,
-    /// On the monotonic clock.
-    next_search: Duration,
+    /// By each image's bias: the bases of its heaps, and when on the monotonic clock to look for them again.
+    bases: HashMap<u64, (Vec<u64>, Duration)>,
 }
 
 impl ImageHeaps {
     /// The whole name of the thread whose stack holds `sp`, if the kernel has only its end.
     pub fn thread_name(&mut self, kernel_name: &str, sp: u64, unwinder: &Unwinder, target: &Live) -> Option<String> {
-        let images = unwinder.images().filter_map(|(_, bias, image)| Some((bias, image.tables.as_ref().ok()?)));
-        let images: Vec<_> = images.filter(|_| kernel_name.len() >= KERNEL_NAME_BYTES).collect();
-        let read = |bases: &[Vec<u64>]| {
-            let mut images = images.iter().zip(bases);
-            images.find_map(|((bias, tables), bases)| tables.thread_name(target, *bias, bases, sp, kernel_name))
-        };
-        read(&self.bases).or_else(|| {
-            if images.is_empty() || (images.len() == self.bases.len() && host::monotonic() < self.next_search) {
-                return None;
-            }
-            self.next_search = host::monotonic() + HEAP_SEARCH_INTERVAL;
+        let mut images = unwinder.images().filter(|_| kernel_name.len() >= KERNEL_NAME_BYTES);
+        let (bias, tables, frames) = images.find_map(|(_, bias, image)| {
+            let tables = image.tables.as_ref().ok()?;
+            Some((bias, tables, tables.first_frames(target, bias, sp)?))
+        })?;
+        let read =
+            |bases: &[u64]| bases.iter().find_map(|base| tables.thread_name(target, *base, &frames, kernel_name));
+        let (bases, next_search) = self.bases.entry(bias).or_default();
+        read(bases).or_else(|| {
+            (host::monotonic() >= *next_search).then(|| *next_search = host::monotonic() + HEAP_SEARCH_INTERVAL)?;
             let starts: Vec<_> = target.process()?.mappings().ok()?.iter().map(|mapping| mapping.start).collect();
-            self.bases = images.iter().map(|(_, tables)| tables.heap_bases(target, &starts)).collect();
-            read(&self.bases)
+            *bases = tables.heap_bases(target, &starts);
+            read(bases)
         })
     }
 }

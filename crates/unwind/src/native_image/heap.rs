@@ -10,6 +10,9 @@ pub(super) const MOST_ADDRESS: u64 = 1 << 62;
 /// No field that is looked for lies further into its object.
 pub(super) const MAX_FIELD_OFFSET: u64 = 192;
 
+/// Large images have tens of thousands of classes and of names.
+const MAX_OBJECTS: u64 = 1 << 21;
+
 /// How one build lays out references and arrays.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
@@ -71,7 +74,7 @@ impl Heap<'_> {
     /// The objects of an array, or `None` if one of its references is neither null nor in the heap.
     pub fn objects(&self, array: u64) -> Option<Vec<Option<u64>>> {
         let size = self.shape.reference_size();
-        let references = self.elements(array, size)?;
+        let references = (self.length(array)? <= MAX_OBJECTS).then(|| self.elements(array, size))??;
         let object = |reference| if reference == 0 { Some(None) } else { self.object(reference).map(Some) };
         references.chunks_exact(size as usize).map(little_endian).map(object).collect()
     }

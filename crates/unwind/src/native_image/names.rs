@@ -5,8 +5,8 @@ use super::heap::{Heap, little_endian, readings, text};
 /// How many objects decide where a field is.
 const PROBES: usize = 64;
 
-/// The class file format allows no longer name, in UTF-16.
-const MAX_STRING_BYTES: u64 = 2 << 16;
+/// The longest generated names have a few hundred characters.
+const MAX_STRING_BYTES: u64 = 16 << 10;
 
 /// Where a `String` has its fields.
 #[derive(Clone, Copy, Debug)]

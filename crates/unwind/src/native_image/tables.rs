@@ -17,6 +17,9 @@ const MAX_FRAMES_PER_BYTE: usize = 8;
 /// How many call sites decide where the code starts.
 const PROBED_CALLS: usize = 128;
 
+/// How far into its section the Java code may start, in pages. Linkers put it first.
+const PROBED_PAGES: usize = 4096;
+
 /// A Java method's name, as the image has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MethodName<'a> {
@@ -228,6 +231,6 @@ fn code_start(holder: &Holder, text: &Range<u64>, calls: &[CallRow]) -> Option<u
         })
     };
     let stored = memory.word(holder.code_slot).ok().filter(|start| starts.contains(start));
-    let pages = (text.start.checked_next_multiple_of(4096)?..=*starts.end()).step_by(4096);
+    let pages = (text.start.checked_next_multiple_of(4096)?..=*starts.end()).step_by(4096).take(PROBED_PAGES);
     stored.into_iter().chain(pages).find(fits).filter(|_| !calls.is_empty())
 }

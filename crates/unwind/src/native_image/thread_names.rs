@@ -54,23 +54,9 @@ impl Tables {
         bases
     }
 
-    /// The whole name of the thread whose stack holds `sp`, given the heaps' `bases` and the image's `bias`.
-    ///
-    /// The collector may move objects at any moment, so a failure is worth another try.
-    pub fn thread_name(
-        &self,
-        memory: &dyn Memory,
-        bias: u64,
-        bases: &[u64],
-        sp: u64,
-        kernel_name: &str,
-    ) -> Option<String> {
-        let frames = self.first_frames(memory, bias, sp)?;
-        bases.iter().find_map(|base| self.name_ending_in(kernel_name, memory, *base, &frames))
-    }
-
-    /// The bytes of a thread's outermost Java frames, which stay in place while it runs.
-    fn first_frames(&self, memory: &dyn Memory, bias: u64, sp: u64) -> Option<Vec<u8>> {
+    /// The bytes of the outermost frames of the stack that holds `sp`, if this image, loaded with `bias`, started that
+    /// thread. They stay in place while it runs.
+    pub fn first_frames(&self, memory: &dyn Memory, bias: u64, sp: u64) -> Option<Vec<u8>> {
         let first_frame_size = |word: &[u8]| {
             let address = Some(little_endian(word).wrapping_sub(bias)).filter(|at| self.is_return_address(*at))?;
             let method = self.method_at(address).filter(|method| method.is_entered_from_c)?;
@@ -86,7 +72,9 @@ impl Tables {
     }
 
     /// The name that ends in `kernel_name`, of an object that `frames` refer to, if there is exactly one such name.
-    fn name_ending_in(&self, kernel_name: &str, memory: &dyn Memory, base: u64, frames: &[u8]) -> Option<String> {
+    ///
+    /// The collector may move objects at any moment, so a failure is worth another try.
+    pub fn thread_name(&self, memory: &dyn Memory, base: u64, frames: &[u8], kernel_name: &str) -> Option<String> {
         let shape = self.heap.shape;
         let heap = Heap { memory, extent: 0..MOST_ADDRESS, base, shape };
         let size = shape.reference_size() as usize;
