@@ -10,7 +10,8 @@ use jlume_unwind::native_image::{ImageFile, MIN_CODE_BYTES};
 
 use crate::Live;
 
-/// Every image has a "Reference Handler" thread, and gives the kernel the end of that name. HotSpot gives the start.
+/// An image has a "Reference Handler" thread (22.0 does not), and gives the kernel the end of that name. HotSpot gives
+/// the start.
 const TELLTALE_THREAD: &str = "ference Handler";
 
 /// The longest name that the kernel keeps for a thread. A shorter one is whole.

@@ -76,8 +76,10 @@ impl Image {
     /// Starts a command that runs an image, and waits until that has started its own threads.
     pub fn start(command: &mut Command) -> Running {
         let program = Running::start(command);
-        let is_java =
-            |task: fs::DirEntry| fs::read(task.path().join("comm")).is_ok_and(|name| name == b"ference Handler\n");
+        // GraalVM 22.0 has no "Reference Handler", but the Closure Compiler has a thread of its own.
+        let is_java = |task: fs::DirEntry| {
+            matches!(fs::read_to_string(task.path().join("comm")).as_deref(), Ok("ference Handler\n" | "jscompiler\n"))
+        };
         wait_until("the image runs", || {
             fs::read_dir(format!("/proc/{}/task", program.pid())).is_ok_and(|tasks| tasks.flatten().any(is_java))
         });

@@ -150,7 +150,7 @@ fn pause(command: impl Fn(&str) -> Command) -> [f64; 3] {
 
 fn pauses() {
     println!(
-        "\nA thread keeps calling into the CE 25.4 library and times the gaps between calls for 3 s. Both profilers \
+        "\nA thread keeps calling into the CE 25.4 library and times the gaps between calls for 2 s. Both profilers \
          sample it at 4 kHz and copy up to {STACK_COPY} bytes of stack. Median of 7 alternating runs.\n"
     );
     println!("| Profiler | Pauses a second | Median pause | 99th percentile |\n|---|--:|--:|--:|");
