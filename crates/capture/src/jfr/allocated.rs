@@ -4,7 +4,7 @@
 //! allocated since it began. And what follows its last sample is in none, nor on JDK 8 is what C1's code allocates.
 
 use hashbrown::HashMap;
-use jlume_jfr::{Error, Recording};
+use jlume_jfr::{Chunk, Error, Event, Recording};
 use jlume_model::{Profile, Sample};
 
 /// A sample stands for a buffer of up to a few megabytes, so smaller differences are only rounding.
@@ -19,30 +19,33 @@ struct Count {
     end: Option<u64>,
 }
 
-/// By Java thread id. The JVM reads every thread's count, under one time, as each chunk begins and ends.
+/// By Java thread id.
 fn counts(recording: &Recording) -> Result<HashMap<u64, Count>, Error> {
-    let mut readings = Vec::new();
-    let mut indexes = vec![0, recording.chunk_ranges().len() - 1];
-    indexes.dedup();
-    for index in indexes {
-        let chunk = recording.chunk(index)?;
-        let Some(ty) = chunk.metadata().by_name("jdk.ThreadAllocationStatistics") else { continue };
-        readings.extend(chunk.events().filter(|event| event.ty().index == ty.index).filter_map(|event| {
-            let thread = event.get("thread").get("javaThreadId").as_i64()?.cast_unsigned();
-            Some((event.start_nanos()?, thread, event.get("allocated").as_i64()?.cast_unsigned()))
-        }));
-    }
-    let times = || readings.iter().map(|reading| reading.0);
-    let (first, last) = (times().min(), times().max());
+    let first = readings(&recording.chunk(0)?);
+    let last = readings(&recording.chunk(recording.chunk_ranges().len() - 1)?);
     let mut counts = HashMap::<_, Count>::new();
-    for &(time, thread, bytes) in readings.iter().filter(|_| first != last) {
-        if Some(time) == first {
-            counts.entry(thread).or_default().start = bytes;
-        } else if Some(time) == last {
-            counts.entry(thread).or_default().end = Some(bytes);
-        }
+    if let (Some([at_start, _]), Some([_, at_end])) = (first, last) {
+        at_start.into_iter().for_each(|(thread, bytes)| counts.entry(thread).or_default().start = bytes);
+        at_end.into_iter().for_each(|(thread, bytes)| counts.entry(thread).or_default().end = Some(bytes));
     }
     Ok(counts)
+}
+
+/// Each thread's count as the chunk began, and as it ended.
+fn readings(chunk: &Chunk) -> Option<[HashMap<u64, u64>; 2]> {
+    let ty = chunk.metadata().by_name("jdk.ThreadAllocationStatistics")?;
+    let reading = |event: Event| {
+        let thread = event.get("thread").get("javaThreadId").as_i64().filter(|id| *id > 0)?.cast_unsigned();
+        Some((event.start_nanos()?, thread, event.get("allocated").as_i64()?.cast_unsigned()))
+    };
+    let mut readings: Vec<_> =
+        chunk.events().filter(|event| event.ty().index == ty.index).filter_map(reading).collect();
+    readings.sort_unstable();
+    // The two rounds are told apart by a thread that is in both.
+    let mut seen = HashMap::new();
+    let middle = readings.iter().find_map(|&(time, thread, _)| Some(seen.insert(thread, time)?.midpoint(time)))?;
+    let (early, late) = readings.split_at(readings.partition_point(|&(time, ..)| time <= middle));
+    Some([early, late].map(|round| round.iter().map(|&(_, thread, bytes)| (thread, bytes)).collect()))
 }
 
 pub(super) fn reconcile(recording: &Recording, profile: &mut Profile) -> Result<(), Error> {

@@ -113,7 +113,7 @@ fn drive(jvm: &mut Running, jfr: Jfr) {
     assert_eq!((&listed["name"], &listed["state"]), (&"jlume".into(), &"running".into()));
     assert_eq!((&listed["max_age"], &listed["max_size"]), (&90.into(), &(64 << 20).into()));
     place(jvm, "100 100000 0");
-    let dump = folder.path().join("dump");
+    let dump = folder.path().join("dump.jfr");
     run(jfr("dump").arg("-o").arg(&dump));
     assert_eq!(count(&dump, "shop.Order"), 100);
     fs::remove_file(dump).unwrap();
