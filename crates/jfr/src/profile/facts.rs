@@ -5,7 +5,7 @@ use std::time::Duration;
 use jlume_model::Provenance;
 
 use super::timestamp;
-use crate::{Chunk, Event, Recording, Type, Value, stored};
+use crate::{Chunk, Event, Record, Recording, Type, Value, stored};
 
 /// Types that describe the recording, and have few events.
 const DESCRIBING: [&str; 5] = [
@@ -44,17 +44,23 @@ impl<'c> Census<'c> {
     pub fn take(chunk: &'c Chunk<'c>) -> Self {
         let types = &chunk.metadata().types;
         let describes = |ty: &Type| DESCRIBING.contains(&modern_name(ty)) || stored::is_declaration(ty);
+        // Until a type is settled, its events are looked at. Then they are only counted.
         let is_rare: Vec<_> = types.iter().map(describes).collect();
-        // Cleared once a stack has been seen, after which the type's events are only counted.
-        let mut stack_fields: Vec<_> = types.iter().map(|ty| ty.position("stackTrace")).collect();
+        let stack_fields: Vec<_> = types.iter().map(|ty| ty.position("stackTrace")).collect();
+        let mut is_settled: Vec<_> =
+            types.iter().map(|ty| !is_rare[ty.index] && stack_fields[ty.index].is_none()).collect();
         let (mut counts, mut has_stack, mut rare) = (vec![0; types.len()], vec![false; types.len()], Vec::new());
-        for event in chunk.events() {
-            let index = event.ty().index;
+        for record in chunk.records().filter(|record| record.type_id > Record::CHECKPOINT) {
+            let Some(index) = chunk.metadata().index_of(record.type_id) else { continue };
             counts[index] += 1;
+            if is_settled[index] {
+                continue;
+            }
+            let event = chunk.event(record);
             if is_rare[index] {
-                rare.push(event);
-            } else if stack_fields[index].and_then(|position| event.raw(position)).is_some_and(|key| key != 0) {
-                (has_stack[index], stack_fields[index]) = (true, None);
+                rare.extend(event);
+            } else if event.zip(stack_fields[index]).and_then(|(event, at)| event.raw(at)).is_some_and(|key| key != 0) {
+                (has_stack[index], is_settled[index]) = (true, true);
             }
         }
         Self { chunk, counts, has_stack, rare }

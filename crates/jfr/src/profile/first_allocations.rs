@@ -41,6 +41,7 @@ impl FirstAllocations {
         let mean_of_later = later.checked_div(count - firsts.len() as u128)? as u64;
         let heavy = firsts.into_values().filter(|(_, weight, _)| weight / BELIEVABLE > mean_of_later);
         Some(Self { starts: heavy.map(|(.., start)| start).collect(), mean_of_later })
+            .filter(|it| !it.starts.is_empty())
     }
 
     /// The weight to give `event`, if its own is not to be believed.

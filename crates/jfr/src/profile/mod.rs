@@ -4,8 +4,11 @@ mod facts;
 mod first_allocations;
 mod layout;
 mod resolve;
+mod routing;
 mod samples;
+mod shape;
 mod sources;
+mod stacks;
 mod tables;
 mod timeline;
 
@@ -16,7 +19,7 @@ use self::facts::{Census, Facts};
 use self::resolve::Resolver;
 use self::tables::Tables;
 use self::timeline::Timeline;
-use crate::{Chunk, Damage, Error, Recording, stored};
+use crate::{Chunk, Damage, Error, Record, Recording, stored};
 
 /// Each worker builds symbols of its own, so more workers than this cost more memory than they save time.
 const MAX_WORKERS: usize = 8;
@@ -98,7 +101,7 @@ impl<'a> Reader<'a> {
             options,
             range: Filter { from: options.from, to: options.to, ..Filter::default() },
             profile: Profile::default(),
-            tables: Tables::new(options, recording.time_range()),
+            tables: Tables::new(options, recording),
             timeline: Timeline::new(options.times),
             damage: Vec::new(),
             has_read_a_chunk: false,
@@ -132,20 +135,23 @@ impl<'a> Reader<'a> {
             Vec::new()
         };
         let context =
-            samples::Context { chunk, census: &census, facts, declared: &declared, event: self.options.event };
+            routing::Context { chunk, census: &census, facts, declared: &declared, event: self.options.event };
         let mut plans = context.plans(&mut self.tables);
         let roles = self.timeline.roles(chunk);
 
         let mut undecodable = 0;
-        for event in chunk.events() {
-            let index = event.ty().index;
+        for record in chunk.records().filter(|record| record.type_id > Record::CHECKPOINT) {
+            let Some(index) = chunk.metadata().index_of(record.type_id) else { continue };
             if let Some(plan) = &mut plans[index] {
-                undecodable += u64::from(plan.add(&event, &mut resolver, &mut self.tables, &self.range).is_none());
+                undecodable += u64::from(plan.add(record, &mut resolver, &mut self.tables, &self.range).is_none());
             }
-            if let Some(role) = roles[index] {
+            if let Some(role) = roles[index]
+                && let Some(event) = chunk.event(record)
+            {
                 self.timeline.add(role, &event, &self.range, &mut resolver, &mut self.profile);
             }
         }
+        plans.into_iter().flatten().for_each(|plan| plan.finish(&mut self.tables));
         self.timeline.finish_chunk(chunk, &mut resolver, &mut self.profile);
         self.profile.provenance.lose("damaged event", undecodable);
         self.profile.symbols = resolver.finish(&mut self.profile.provenance);

@@ -8,8 +8,7 @@ use jlume_model::{
     Frame, FrameId, FrameKind, Function, FunctionId, Provenance, StackId, Symbols, Thread, ThreadId, names,
 };
 
-use super::layout::Layout;
-use crate::reader::input::Input;
+use super::stacks::Stacks;
 use crate::{Chunk, Field, Object, Type, TypeIndex, Value, stored};
 
 /// The text made from a chunk may be this many times its size, plus `MIN_TEXT`. Constants can be combined into far
@@ -17,52 +16,13 @@ use crate::{Chunk, Field, Object, Type, TypeIndex, Value, stored};
 const TEXT_PER_BYTE: usize = 64;
 const MIN_TEXT: usize = 16 << 20;
 
-/// How stacks are laid out in one chunk.
-struct Stacks<'c> {
-    ty: &'c Type,
-    truncated: Option<usize>,
-    frames: usize,
-    frame: Layout<'c, 3>,
-    /// By slot in the pool.
-    resolved: Vec<Option<Option<StackId>>>,
-    /// By the keys of method and frame type, and the line.
-    known_frames: HashMap<[u64; 3], FrameId>,
-    /// The frame types are async-profiler's, for which `Native` means C and not a native Java method.
-    has_native_code: bool,
-    scratch: Vec<FrameId>,
-}
-
-impl<'c> Stacks<'c> {
-    fn new(chunk: &'c Chunk<'c>, ty: &'c Type) -> Option<Self> {
-        let metadata = chunk.metadata();
-        let frames = ty.position("frames").filter(|at| ty.fields[*at].is_array && !ty.fields[*at].is_pooled)?;
-        let frame_type = &metadata[ty.fields[frames].ty];
-        let frame = Layout::new(metadata, frame_type, ["method", "type", "lineNumber"]);
-        let has_native_code = frame.field(1).is_some_and(|field| {
-            let (ty, pool) = (&metadata[field.ty], chunk.pool(field.ty));
-            (0..pool.len().min(16)).any(|slot| chunk.value_at(ty, pool.range(slot).start).as_str() == Some("Kernel"))
-        });
-        frame.field(0)?;
-        Some(Self {
-            ty,
-            truncated: ty.position("truncated"),
-            frames,
-            frame,
-            resolved: vec![None; chunk.pool(ty.index).len()],
-            known_frames: HashMap::new(),
-            has_native_code,
-            scratch: Vec::new(),
-        })
-    }
-}
-
 pub(super) struct Resolver<'c> {
     pub symbols: Symbols,
     chunk: &'c Chunk<'c>,
     is_stored: bool,
     stacks: Option<Box<Stacks<'c>>>,
-    /// By method key and frame type key.
-    methods: HashMap<(u64, u64), (FunctionId, FrameKind)>,
+    /// By key and kind of frame, with one kind for all that are Java.
+    methods: HashMap<(u64, FrameKind), (FunctionId, Option<FrameKind>)>,
     /// By the offset of the class.
     class_names: HashMap<usize, String>,
     threads: HashMap<(TypeIndex, u64), Option<ThreadId>>,
@@ -191,70 +151,47 @@ impl<'c> Resolver<'c> {
     fn new_stack(&mut self, ty: TypeIndex, slot: usize) -> Option<StackId> {
         let stacks = self.stacks.take().or_else(|| Stacks::new(self.chunk, &self.chunk.metadata()[ty]).map(Box::new));
         let stack = stacks.and_then(|mut stacks| {
-            let stack = (stacks.ty.index == ty).then(|| self.decode_stack(&mut stacks, slot)).flatten();
-            stack.inspect(|stack| stacks.resolved[slot] = Some(*stack));
+            let stack = (stacks.ty.index == ty).then(|| stacks.decode(slot, self)).flatten();
             self.stacks = Some(stacks);
             stack
         });
         stack.unwrap_or_else(|| Some(self.broken_stack("stack in an unknown form")))
     }
 
-    fn decode_stack(&mut self, stacks: &mut Stacks<'c>, slot: usize) -> Option<Option<StackId>> {
-        let start = self.chunk.pool(stacks.ty.index).range(slot).start;
-        let object = Object::new(self.chunk, stacks.ty, Input::new(self.chunk.bytes(), start));
-        let mut input = object.seek(stacks.frames)?;
-        stacks.scratch.clear();
-        for _ in 0..input.count()? {
-            let key = stacks.frame.read(&mut input)?;
-            let frame = match stacks.known_frames.get(&key) {
-                Some(frame) => *frame,
-                None => self.new_frame(stacks, key),
-            };
-            stacks.scratch.push(frame);
-        }
-        // A stored stack has its marker among its frames.
-        if !self.is_stored && stacks.truncated.is_some_and(|position| object.at(position).is_true()) {
-            stacks.scratch.push(self.symbols.incomplete("cut at the JVM's stack depth"));
+    /// What stands outside the frames of a truncated stack. A stored stack has it among its frames.
+    pub fn cut_root(&mut self) -> Option<StackId> {
+        (!self.is_stored).then(|| {
             self.note("Some stacks lack their outer frames; -XX:FlightRecorderOptions:stackdepth=2048 records more.");
-        }
-        Some(self.symbols.stack(stacks.scratch.iter().rev().copied()))
+            self.broken_stack("cut at the JVM's stack depth")
+        })
     }
 
-    #[cold]
-    fn new_frame(&mut self, stacks: &mut Stacks<'c>, key: [u64; 3]) -> FrameId {
-        let [method, frame_type, line] = key;
-        let (function, kind) = self.methods.get(&(method, frame_type)).copied().unwrap_or_else(|| {
-            let constant = |slot, key| {
-                let ty = stacks.frame.field(slot).map(|field| &self.chunk.metadata()[field.ty]);
-                ty.map(|ty| self.chunk.constant(ty, key)).unwrap_or_default()
-            };
-            let value = constant(0, method);
-            let kind = match self.text(|| constant(1, frame_type).into_str()).as_deref() {
-                Some("Native") if !stacks.has_native_code => FrameKind::NativeMethod,
-                description => description.and_then(stored::frame_kind).unwrap_or(FrameKind::Compiled),
-            };
-            let found = if self.is_stored { self.stored_method(&value, kind) } else { self.method(&value, kind) };
-            self.methods.insert((method, frame_type), found);
+    /// A frame of the method with this key in the pool of `methods`, given the kind that its frame type names.
+    pub fn frame(&mut self, methods: &'c Type, key: u64, kind: FrameKind, line: u64) -> FrameId {
+        let identity = (key, if kind.is_java() { FrameKind::Compiled } else { kind });
+        let (function, true_kind) = self.methods.get(&identity).copied().unwrap_or_else(|| {
+            let method = self.chunk.constant(methods, key);
+            let found = if self.is_stored { self.stored_method(&method) } else { self.method(&method, kind) };
+            self.methods.insert(identity, found);
             found
         });
         let line = NonZeroU32::new(line as u32).filter(|line| self.is_stored || line.get().cast_signed() > 0);
-        let frame = self.symbols.frames.intern(Frame { function, line, kind });
-        stacks.known_frames.insert(key, frame);
-        frame
+        self.symbols.frames.intern(Frame { function, line, kind: true_kind.unwrap_or(kind) })
     }
 
-    fn method(&mut self, method: &Value<'c>, kind: FrameKind) -> (FunctionId, FrameKind) {
+    /// A method's function, and the kind of its frames where their frame type does not tell.
+    fn method(&mut self, method: &Value<'c>, kind: FrameKind) -> (FunctionId, Option<FrameKind>) {
         let Some(name) = self.string(method, "name") else {
-            return (self.symbols.function("[unknown method]"), FrameKind::Unknown);
+            return (self.symbols.function("[unknown method]"), Some(FrameKind::Unknown));
         };
         if kind.is_java()
             && let Some(function) = self.java_method(method, &name)
         {
-            return (function, kind);
+            return (function, None);
         }
         if let Some(reason) = failed_walk(&name) {
             let marker = self.symbols.incomplete(&format!("async-profiler's {reason}"));
-            return (self.symbols[marker].function, FrameKind::Marker);
+            return (self.symbols[marker].function, Some(FrameKind::Marker));
         }
         // Native code has its library in place of a class.
         let library = self.string(&method.get("type"), "name").filter(|library| !library.is_empty());
@@ -266,7 +203,7 @@ impl<'c> Resolver<'c> {
         };
         let name = self.symbols.strings.intern(&name);
         let module = library.map(|library| self.symbols.strings.intern(&library));
-        (self.symbols.functions.intern(Function { name, descriptor: None, module }), kind)
+        (self.symbols.functions.intern(Function { name, descriptor: None, module }), Some(kind))
     }
 
     fn java_method(&mut self, method: &Value<'c>, name: &str) -> Option<FunctionId> {
@@ -281,7 +218,7 @@ impl<'c> Resolver<'c> {
         Some([class, name].join("."))
     }
 
-    fn stored_method(&mut self, method: &Value<'c>, kind: FrameKind) -> (FunctionId, FrameKind) {
+    fn stored_method(&mut self, method: &Value<'c>) -> (FunctionId, Option<FrameKind>) {
         let class = method.get("type");
         let name = self.string(method, "name").unwrap_or_default();
         let name =
@@ -289,7 +226,7 @@ impl<'c> Resolver<'c> {
         let key = method.as_object().and_then(|it| it.raw(it.ty().position("descriptor")?));
         let descriptor = self.string(method, "descriptor").filter(|_| key != Some(stored::NO_DESCRIPTOR));
         let library = self.string(&class, "library");
-        let kind = self.string(&class, "frameKind").and_then(|name| stored::frame_kind(&name)).unwrap_or(kind);
+        let kind = self.string(&class, "frameKind").and_then(|name| stored::frame_kind(&name));
         let strings = &mut self.symbols.strings;
         let function = Function {
             name: strings.intern(&name),

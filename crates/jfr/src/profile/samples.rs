@@ -4,17 +4,18 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use jlume_model::{Detail, DetailId, Filter, Sample, StackId, ThreadId, ThreadState};
+use jlume_model::{Detail, DetailId, Filter, Sample, StackId, ThreadState, Timestamp};
 
-use super::facts::{Census, Facts, is_native_image_sampler, modern_name};
+use super::facts::is_native_image_sampler;
 use super::first_allocations::FirstAllocations;
 use super::layout::Layout;
 use super::resolve::Resolver;
-use super::sources::{ALLOCATION_SAMPLE, EXCEPTION_THROW, EXECUTION_SAMPLE, OUTSIDE_TLAB, SOURCES, Source, Weigh};
-use super::tables::{TableIndex, Tables};
+use super::routing::{Context, Route, Target};
+use super::shape::Shape;
+use super::sources::{ALLOCATION_SAMPLE, EXCEPTION_THROW, EXECUTION_SAMPLE, Source, Weigh};
+use super::tables::{Bucket, Tables};
 use super::timestamp;
-use crate::stored::{self, Declared};
-use crate::{Chunk, Event, Kind, Type};
+use crate::{Chunk, Event, Kind, Object, Record, Type, stored};
 
 // The slots of a plan's layout.
 const TIME: usize = 0;
@@ -32,128 +33,6 @@ const STATE: usize = 8;
 const TABLE: usize = 9;
 const SLOTS: usize = 10;
 
-#[derive(Clone, Copy)]
-struct Target {
-    table: TableIndex,
-    /// The times in the file are the samples' own.
-    is_timed: bool,
-    /// The events' thread states say something. The JVM calls every thread runnable that it takes a sample of.
-    has_states: bool,
-}
-
-/// Which table an event goes to. `None` is a table that was not asked for.
-enum Route {
-    Always(Target),
-    /// async-profiler tells its wall-clock samples from its others by giving them a thread state.
-    ByState {
-        stateless: Option<Target>,
-        wall: Option<Target>,
-    },
-    /// A stored sample names its table.
-    ByName(HashMap<String, Target>),
-}
-
-/// What plans are made from.
-pub(super) struct Context<'a, 'c> {
-    pub chunk: &'c Chunk<'c>,
-    pub census: &'a Census<'c>,
-    pub facts: &'a Facts,
-    /// The tables of a stored profile.
-    pub declared: &'a [Declared],
-    /// The only table or type that is wanted.
-    pub event: Option<&'a str>,
-}
-
-impl<'c> Context<'_, 'c> {
-    /// By type index, the plan for each type that has events which are wanted.
-    pub fn plans(&self, tables: &mut Tables) -> Vec<Option<Box<Plan<'c>>>> {
-        let wanted = self.declared.iter().filter(|declared| self.wants(&declared.event.name));
-        let stored: HashMap<_, _> = wanted
-            .map(|it| {
-                (
-                    it.event.name.clone(),
-                    Target { table: tables.declare(&it.event), is_timed: it.is_timed, has_states: true },
-                )
-            })
-            .collect();
-        let plan = |ty: &'c Type| {
-            let source = self.source(ty)?;
-            let route = match source.weigh {
-                Weigh::Stored => Route::ByName(stored.clone()),
-                _ if self.facts.is_stored => Route::Always(*stored.get(source.table)?),
-                _ => self.route(ty, &source, tables)?,
-            };
-            Some(Box::new(Plan::new(self, ty, source, route)))
-        };
-        self.chunk.metadata().types.iter().map(plan).collect()
-    }
-
-    fn wants(&self, table: &str) -> bool {
-        self.event.is_none_or(|event| event == table)
-    }
-
-    fn source(&self, ty: &Type) -> Option<Source> {
-        if self.census.counts[ty.index] == 0 {
-            return None;
-        }
-        let known = SOURCES.iter().find(|source| source.ty == modern_name(ty)).copied();
-        let other = || self.census.has_stack[ty.index].then_some(Source::new("", "", Weigh::Duration, ""));
-        let source = known.or_else(other)?;
-        Some(match source.weigh {
-            Weigh::Duration if ty.field("duration").is_none() => Source { weigh: Weigh::Once, ..source },
-            // Before JDK 21, an old-object sample does not say how large the object is.
-            Weigh::Bytes(size) if ty.field(size).is_none() => Source { weigh: Weigh::Once, ..source },
-            _ => source,
-        })
-    }
-
-    fn route(&self, ty: &Type, source: &Source, tables: &mut Tables) -> Option<Route> {
-        let facts = self.facts;
-        let mut target = |name: &str, period: Option<Duration>, claim: Option<&'static str>| {
-            let event = jlume_model::Event { name: name.to_owned(), unit: source.weigh.unit(), period };
-            let is_wanted = self.wants(name) || claim.is_some_and(|name| self.wants(name));
-            let has_states = name == "wall" || source.table == "wall";
-            is_wanted.then(|| Target {
-                table: tables.open(event, claim, source.ty.is_empty()),
-                is_timed: true,
-                has_states,
-            })
-        };
-        let name = modern_name(ty);
-        let period = match source.table {
-            "cpu" => facts.cpu_period.filter(|_| name != "jdk.CPUTimeSample"),
-            "wall" => facts.wall_period.or_else(|| facts.profiler.wall_period()),
-            _ => None,
-        };
-        let always = if source.table.is_empty() || self.event == Some(name) {
-            target(name, period, None)
-        } else if self.is_superseded(source) {
-            None
-        } else if name == EXECUTION_SAMPLE && facts.is_async_profiler {
-            let (table, period) = facts.profiler.table();
-            let stateless = target(table, period, None);
-            if let Some(period) = facts.profiler.wall.filter(|_| table != "wall") {
-                return Some(Route::ByState { stateless, wall: target("wall", Some(period), None) });
-            }
-            stateless
-        } else if name == EXECUTION_SAMPLE && facts.is_native_image {
-            target("execution", period, None)
-        } else if source.stands_aside {
-            target(name, period, Some(source.table))
-        } else {
-            target(source.table, period, None)
-        };
-        always.map(Route::Always)
-    }
-
-    fn is_superseded(&self, source: &Source) -> bool {
-        let yields = |source: &Source| source.yields_to.iter().any(|better| self.census.has(better));
-        // Large allocations go with the TLAB events, and so yield only to samples that do not yield to those.
-        let samples_yield = || SOURCES.iter().any(|other| other.ty == ALLOCATION_SAMPLE && yields(other));
-        yields(source) && !(source.ty == OUTSIDE_TLAB && samples_yield())
-    }
-}
-
 /// What is done to a type's stacks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stacks {
@@ -164,22 +43,55 @@ enum Stacks {
     OfThrowables,
 }
 
+/// An event's table and detail, or `None` if that table is not wanted.
+type Class = Option<(Target, Option<DetailId>)>;
+
+/// The events of one identity: what they resolve to, and those of them that have yet to be added to their table.
+struct Pending {
+    target: Target,
+    /// Its count is 0 if there are none.
+    sample: Sample,
+    bucket: Bucket,
+}
+
+impl Pending {
+    /// Adds what is pending to the table, and begins anew with an event that does not go with it.
+    #[inline(never)]
+    fn restart(&mut self, time: Timestamp, count: u32, weight: u64, tables: &mut Tables) {
+        let table = &mut tables[self.target.table];
+        if self.sample.count > 0 {
+            table.add(self.sample);
+        }
+        self.sample = Sample { count, weight, time: self.target.is_timed.then_some(time), ..self.sample };
+        self.bucket = table.bucket(time);
+        if !self.bucket.takes(time, weight) {
+            table.add(self.sample);
+            (self.sample.count, self.bucket) = (0, Bucket::default());
+        }
+    }
+}
+
 /// How to read the events of one type in one chunk.
 pub(super) struct Plan<'c> {
+    chunk: &'c Chunk<'c>,
+    ty: &'c Type,
     source: Source,
     layout: Layout<'c, SLOTS>,
+    /// Set if events of equal identity differ only in time and amount.
+    shape: Option<Shape>,
     route: Route,
     stacks: Stacks,
     is_stored: bool,
     /// The subject is text in the event itself, so no key stands for it.
     has_inline_subject: bool,
     first_allocations: Option<FirstAllocations>,
-    details: HashMap<[u64; 4], Option<(Target, Option<DetailId>)>>,
-    last_thread: Option<(u64, Option<ThreadId>)>,
+    details: HashMap<[u64; 4], Class>,
+    /// By identity; `None` for events that are left out.
+    pending: HashMap<u128, Option<Pending>>,
 }
 
 impl<'c> Plan<'c> {
-    fn new(context: &Context<'_, 'c>, ty: &'c Type, source: Source, route: Route) -> Self {
+    pub fn new(context: &Context<'_, 'c>, ty: &'c Type, source: Source, route: Route) -> Self {
         let is_stored = context.facts.is_stored;
         let (amount, factor, flag) = match source.weigh {
             Weigh::Ticks(field) => (field, "samplingPeriod", "failed"),
@@ -196,66 +108,117 @@ impl<'c> Plan<'c> {
         let may_weigh_the_past = source.ty == ALLOCATION_SAMPLE
             && context.chunk.offset() == 0
             && !(is_stored || context.facts.began_with_the_jvm);
+        let first_allocations = may_weigh_the_past.then(|| FirstAllocations::find(context.chunk, ty)).flatten();
+        let has_inline_subject = layout.field(SUBJECT).is_none() && ty.field(source.subject).is_some();
+        let position = |slot| ty.position(&layout.field(slot)?.name);
+        let is_plain = !has_inline_subject && layout.field(FACTOR).is_none() && source.table != "leak";
+        let identity = [THREAD, STACK, FLAG, SUBJECT, HOLDER, STATE, TABLE].into_iter().filter_map(position);
         Self {
+            chunk: context.chunk,
+            ty,
             stacks: match source.ty {
                 EXECUTION_SAMPLE if context.facts.is_native_image => Stacks::FromNativeImage,
                 EXCEPTION_THROW if !is_stored => Stacks::OfThrowables,
                 _ => Stacks::AsRecorded,
             },
-            has_inline_subject: layout.field(SUBJECT).is_none() && ty.field(source.subject).is_some(),
-            first_allocations: may_weigh_the_past.then(|| FirstAllocations::find(context.chunk, ty)).flatten(),
+            shape: Shape::new(ty, position(AMOUNT), identity)
+                .filter(|_| is_plain && first_allocations.is_none() && position(TIME) == Some(0)),
+            has_inline_subject,
+            first_allocations,
             source,
             layout,
             route,
             is_stored,
             details: HashMap::new(),
-            last_thread: None,
+            pending: HashMap::new(),
         }
     }
 
-    /// Adds an event to its table. `None` means that it cannot be decoded.
-    #[inline]
+    /// Adds an event to its table, at the latest in [`Plan::finish`]. `None` means that it cannot be decoded.
+    #[inline(always)]
     pub fn add(
         &mut self,
-        event: &Event<'c>,
+        record: Record,
         resolver: &mut Resolver<'c>,
         tables: &mut Tables,
         range: &Filter,
     ) -> Option<()> {
-        let values = self.layout.read(&mut { event.input })?;
-        let Some((target, detail)) = self.classify(&values, event, resolver) else { return Some(()) };
-        let header = event.chunk.header();
-        let is_timed = target.is_timed && self.layout.field(TIME).is_some() && !(self.is_stored && values[FLAG] != 0);
-        let time =
-            (is_timed && tables.needs_times()).then(|| timestamp(header.epoch_nanos(values[TIME].cast_signed())));
-        if time.is_some_and(|time| !range.covers(time)) {
-            tables[target.table].is_kept = true;
-            return Some(());
-        }
-        let Some(stack) = self.stack(&values, resolver) else { return Some(()) };
-        let thread = match self.last_thread {
-            Some((key, thread)) if key == values[THREAD] => thread,
-            _ => {
-                self.last_thread.insert((values[THREAD], resolver.thread(self.layout.field(THREAD), values[THREAD]))).1
-            }
+        let parts = self.shape.as_ref().and_then(|shape| shape.split(self.chunk.bytes(), record.body..record.end));
+        let Some(parts) = parts else { return self.add_decoded(record, None, resolver, tables, range) };
+        let (time, (count, weight)) = (self.time(parts.time), self.weigh(parts.amount));
+        let Some(known) = self.pending.get_mut(&parts.identity) else {
+            return self.add_decoded(record, Some(parts.identity), resolver, tables, range);
         };
-        let (count, weight) = self.weigh(&values, event, resolver);
-        let table = &mut tables[target.table];
-        let sample = Sample { stack, thread, detail, count, weight, time };
-        if self.source.table == "leak" && !self.is_stored {
-            table.add_object(sample, values[TIME]);
+        let Some(pending) = known.as_mut().filter(|it| !it.target.is_timed || range.covers(time)) else {
             return Some(());
+        };
+        match pending.sample.count.checked_add(count) {
+            Some(total) if pending.bucket.takes(time, weight) => {
+                pending.sample.count = total;
+                pending.sample.weight = pending.sample.weight.saturating_add(weight);
+            }
+            _ => pending.restart(time, count, weight, tables),
         }
-        if matches!(self.source.weigh, Weigh::Ticks(_)) && self.layout.field(FACTOR).is_some() {
-            table.set_period(u64::try_from(header.nanos(values[FACTOR].cast_signed())).ok().map(Duration::from_nanos));
-        }
-        table.add(sample);
         Some(())
     }
 
-    #[inline]
-    fn weigh(&self, values: &[u64; SLOTS], event: &Event, resolver: &mut Resolver) -> (u32, u64) {
-        let amount = values[AMOUNT];
+    pub fn finish(self, tables: &mut Tables) {
+        let mut pending: Vec<_> = self.pending.into_values().flatten().filter(|it| it.sample.count > 0).collect();
+        // The same file must give the same profile, whatever the order of a hash table.
+        pending.sort_unstable_by_key(|it| (it.sample.stack, it.sample.thread, it.sample.detail, it.sample.time));
+        pending.into_iter().for_each(|pending| tables[pending.target.table].add(pending.sample));
+    }
+
+    /// Adds an event field by field, and remembers what its identity stands for.
+    #[inline(never)]
+    fn add_decoded(
+        &mut self,
+        record: Record,
+        identity: Option<u128>,
+        resolver: &mut Resolver<'c>,
+        tables: &mut Tables,
+        range: &Filter,
+    ) -> Option<()> {
+        let event = Event { record, object: Object::new(self.chunk, self.ty, record.input(self.chunk.bytes())) };
+        let values = self.layout.read(&mut { event.input })?;
+        let Some((target, detail)) = self.classify(&values, &event, resolver) else {
+            self.pending.extend(identity.map(|identity| (identity, None)));
+            return Some(());
+        };
+        let is_timed = target.is_timed && self.layout.field(TIME).is_some() && !(self.is_stored && values[FLAG] != 0);
+        let time = is_timed.then(|| self.time(values[TIME]));
+        if time.is_some_and(|time| !range.covers(time)) {
+            return Some(());
+        }
+        let Some(stack) = self.stack(&values, resolver) else { return Some(()) };
+        let thread = resolver.thread(self.layout.field(THREAD), values[THREAD]);
+        let (count, weight) = self.weigh_decoded(&values, &event, resolver);
+        let sample = Sample { stack, thread, detail, count, weight, time };
+        let table = &mut tables[target.table];
+        if let Some(identity) = identity {
+            let mut pending = Pending { target, sample: Sample { count: 0, ..sample }, bucket: Bucket::default() };
+            pending.restart(self.time(values[TIME]), count, weight, tables);
+            self.pending.insert(identity, Some(pending));
+        } else if self.source.table == "leak" && !self.is_stored {
+            table.add_object(sample, values[TIME]);
+        } else {
+            if matches!(self.source.weigh, Weigh::Ticks(_)) && self.layout.field(FACTOR).is_some() {
+                let nanos = self.chunk.header().nanos(values[FACTOR].cast_signed());
+                table.set_period(nanos.try_into().ok().map(Duration::from_nanos));
+            }
+            table.add(sample);
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn time(&self, ticks: u64) -> Timestamp {
+        timestamp(self.chunk.header().epoch_nanos(ticks.cast_signed()))
+    }
+
+    /// An event's count and weight, as far as its amount tells.
+    #[inline(always)]
+    fn weigh(&self, amount: u64) -> (u32, u64) {
         let nonnegative = |number: i64| if self.is_stored { number } else { number.max(0) }.cast_unsigned();
         match self.source.weigh {
             Weigh::Once => (1, 1),
@@ -263,18 +226,23 @@ impl<'c> Plan<'c> {
                 let ticks = u32::try_from(amount).unwrap_or(1).max(1);
                 (ticks, ticks.into())
             }
-            Weigh::Duration => (1, nonnegative(event.chunk.header().nanos(amount.cast_signed()))),
-            Weigh::Stored => (values[FACTOR] as u32, amount),
+            Weigh::Duration => (1, nonnegative(self.chunk.header().nanos(amount.cast_signed()))),
+            Weigh::Bytes(_) | Weigh::Stored => (1, nonnegative(amount.cast_signed())),
+        }
+    }
+
+    fn weigh_decoded(&self, values: &[u64; SLOTS], event: &Event, resolver: &mut Resolver) -> (u32, u64) {
+        let (amount, factor) = (values[AMOUNT], values[FACTOR] as u32);
+        if let Some(weight) = self.first_allocations.as_ref().and_then(|firsts| firsts.weight(event)) {
+            resolver.note(FirstAllocations::NOTE);
+            return (1, weight);
+        }
+        match self.source.weigh {
+            Weigh::Stored => (factor, amount),
             Weigh::Bytes(_) if self.layout.field(FACTOR).is_some_and(|field| field.kind == Kind::Float) => {
-                (1, (amount as f64 * f64::from(f32::from_bits(values[FACTOR] as u32))) as u64)
+                (1, (amount as f64 * f64::from(f32::from_bits(factor))) as u64)
             }
-            Weigh::Bytes(_) => match self.first_allocations.as_ref().and_then(|firsts| firsts.weight(event)) {
-                Some(weight) => {
-                    resolver.note(FirstAllocations::NOTE);
-                    (1, weight)
-                }
-                None => (1, nonnegative(amount.cast_signed())),
-            },
+            _ => self.weigh(amount),
         }
     }
 
@@ -298,12 +266,7 @@ impl<'c> Plan<'c> {
     }
 
     #[inline]
-    fn classify(
-        &mut self,
-        values: &[u64; SLOTS],
-        event: &Event<'c>,
-        resolver: &mut Resolver<'c>,
-    ) -> Option<(Target, Option<DetailId>)> {
+    fn classify(&mut self, values: &[u64; SLOTS], event: &Event<'c>, resolver: &mut Resolver<'c>) -> Class {
         let key = [values[SUBJECT], values[HOLDER], values[STATE], values[TABLE]];
         if let Some(known) = self.details.get(&key) {
             return *known;
@@ -315,12 +278,7 @@ impl<'c> Plan<'c> {
         found
     }
 
-    fn classify_anew(
-        &self,
-        values: &[u64; SLOTS],
-        event: &Event<'c>,
-        resolver: &mut Resolver<'c>,
-    ) -> Option<(Target, Option<DetailId>)> {
+    fn classify_anew(&self, values: &[u64; SLOTS], event: &Event<'c>, resolver: &mut Resolver<'c>) -> Class {
         let state = match self.layout.field(STATE) {
             Some(_) if self.is_stored => stored::state_of_key(values[STATE]),
             Some(_) => resolver.text(|| event.get("state").into_str()).and_then(|name| thread_state(&name)),

@@ -1,18 +1,36 @@
 //! Sample tables while they are filled, with their memory kept in bounds.
 
-use std::ops::{Index, IndexMut, Range};
+use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use jlume_model::{Event, Provenance, Sample, SampleTable, Sums, Timestamp, Unit};
 
 use super::{ReadOptions, Times};
+use crate::Recording;
 
 /// A bounded table has exact times up to this many rows. Each time that the rows double, its times get four times as
 /// coarse, from a thousandth of the recording to a sixteenth.
 const EXACT_ROWS: usize = 500_000;
-const FINEST_STEPS: u64 = 1024;
-const LEVELS: u32 = 4;
+const MOST_STEPS: u64 = 1024;
+const FEWEST_STEPS: u64 = 16;
+/// Allocations come in far greater numbers and their moments matter less, so their limits are this many times lower.
+const ALLOCATION_DIVISOR: usize = 4;
+
+/// The samples that a table would add up if they differed only in time and weight. By default, none.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Bucket {
+    start: u64,
+    length: u64,
+    max_weight: u64,
+}
+
+impl Bucket {
+    #[inline(always)]
+    pub fn takes(&self, time: Timestamp, weight: u64) -> bool {
+        time.nanos().wrapping_sub(self.start) < self.length && weight <= self.max_weight
+    }
+}
 
 pub(super) type TableIndex = usize;
 
@@ -32,7 +50,7 @@ pub(super) struct Table {
     /// A type of which nothing is known but that it has a stack. If all its durations are 0, it is counted instead.
     is_generic: bool,
     /// It stays even if it has no rows: it was stored so, or they are outside the time range.
-    pub is_kept: bool,
+    is_kept: bool,
     rows: Vec<Sample>,
     /// For a table of live objects, each row's allocation time in ticks.
     objects: Vec<u64>,
@@ -78,28 +96,51 @@ impl Table {
             Times::Exact => self.rows.push(sample),
             Times::Bounded => {
                 self.insert_rounded(sample);
-                if self.rows.len() > EXACT_ROWS << self.level && self.level < LEVELS {
+                if self.rows.len() > EXACT_ROWS << self.level && self.steps(self.level + 1) >= FEWEST_STEPS {
                     self.coarsen(self.level + 1);
                 }
             }
         }
     }
 
+    /// What a sample at this time is added up with.
     #[inline]
-    fn insert_rounded(&mut self, mut sample: Sample) {
-        // A wait that is longer than a step keeps its start, because stalls are found by it.
-        if self.step == 0 || (self.event.unit == Unit::Nanoseconds && sample.count == 1 && sample.weight >= self.step) {
-            return self.rows.push(sample);
+    pub fn bucket(&self, time: Timestamp) -> Bucket {
+        if self.times == Times::Dropped {
+            return Bucket { start: 0, length: u64::MAX, max_weight: u64::MAX };
         }
-        let round = |nanos: u64| nanos - nanos.saturating_sub(self.extent.0) % self.step;
-        sample.time = sample.time.map(|time| Timestamp::from_nanos(round(time.nanos())));
-        self.sums.add(&mut self.rows, sample);
+        let Some(offset) = time.nanos().saturating_sub(self.extent.0).checked_rem(self.step) else {
+            return Bucket::default();
+        };
+        // A wait that is longer than a step keeps its start, because stalls are found by it.
+        let max_weight = if self.event.unit == Unit::Nanoseconds { self.step } else { u64::MAX };
+        Bucket { start: time.nanos() - offset, length: self.step, max_weight }
+    }
+
+    #[inline]
+    fn insert_rounded(&mut self, sample: Sample) {
+        match sample.time.map(|time| self.bucket(time)) {
+            _ if self.step == 0 => self.rows.push(sample),
+            Some(bucket) if sample.count == 1 && sample.weight > bucket.max_weight => self.rows.push(sample),
+            bucket => self
+                .sums
+                .add(&mut self.rows, Sample { time: bucket.map(|it| Timestamp::from_nanos(it.start)), ..sample }),
+        }
+    }
+
+    fn divisor(&self) -> usize {
+        if self.event.unit == Unit::Bytes { ALLOCATION_DIVISOR } else { 1 }
+    }
+
+    /// Into how many steps the recording is divided at a level from 1 up.
+    fn steps(&self, level: u32) -> u64 {
+        (MOST_STEPS / self.divisor() as u64) >> (2 * (level - 1))
     }
 
     #[cold]
     fn coarsen(&mut self, level: u32) {
         self.level = level;
-        self.step = (self.extent.1 / FINEST_STEPS).max(1_000_000) << (2 * (level - 1));
+        self.step = (self.extent.1 / self.steps(level)).max(1_000_000);
         self.sums = Sums::default();
         std::mem::take(&mut self.rows).into_iter().for_each(|sample| self.insert_rounded(sample));
     }
@@ -120,7 +161,7 @@ impl Table {
             table.event.unit = Unit::Count;
             table.samples.iter_mut().for_each(|sample| sample.weight = sample.count.into());
         }
-        if self.step > 0 {
+        if self.step > 0 && !table.samples.is_empty() {
             provenance.note(format!(
                 "To bound memory, the times of {} samples are rounded to {:.0?}; a part chosen with --from and --to \
                  has finer ones.",
@@ -151,27 +192,41 @@ pub(super) struct Tables {
     tables: Vec<Table>,
     indexes: HashMap<(String, Unit), TableIndex>,
     times: Times,
-    needs_times: bool,
+    has_range: bool,
+    recording_bytes: usize,
     extent: (u64, u64),
 }
 
 impl Tables {
-    pub fn new(options: &ReadOptions, recorded: Option<Range<i64>>) -> Self {
-        let recorded = recorded.unwrap_or_default();
+    pub fn new(options: &ReadOptions, recording: &Recording) -> Self {
+        let recorded = recording.time_range().unwrap_or_default();
         let start = options.from.map_or(0, Timestamp::nanos).max(recorded.start.cast_unsigned());
         let end = options.to.map_or(u64::MAX, Timestamp::nanos).min(recorded.end.cast_unsigned());
         Self {
             tables: Vec::new(),
             indexes: HashMap::new(),
             times: options.times,
-            needs_times: options.times != Times::Dropped || options.from.is_some() || options.to.is_some(),
+            has_range: options.from.is_some() || options.to.is_some(),
+            recording_bytes: recording.raw_chunks().map(<[u8]>::len).sum(),
             extent: (start, end.saturating_sub(start)),
         }
     }
 
-    #[inline]
-    pub fn needs_times(&self) -> bool {
-        self.needs_times
+    /// Rounds a table's times from the start, if one chunk shows that the whole recording has far too many samples.
+    pub fn expect(&mut self, index: TableIndex, samples: u64, chunk_bytes: usize) {
+        let table = &mut self.tables[index];
+        let limit = (EXACT_ROWS / table.divisor()) as u64;
+        // A small chunk says too little about the others.
+        let chunks = if samples > limit / 4 { self.recording_bytes / chunk_bytes } else { 1 };
+        let is_too_many = samples.saturating_mul(chunks.max(1) as u64) > limit;
+        if is_too_many
+            && self.times == Times::Bounded
+            && !self.has_range
+            && table.level == 0
+            && table.claim != Some("leak")
+        {
+            table.coarsen(1);
+        }
     }
 
     /// The table for samples of `event`, whose period holds for those that follow.
@@ -183,7 +238,7 @@ impl Tables {
                 event,
                 claim,
                 is_generic,
-                is_kept: false,
+                is_kept: self.has_range,
                 rows: Vec::new(),
                 objects: Vec::new(),
                 sums: Sums::default(),

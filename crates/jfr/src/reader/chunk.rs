@@ -36,7 +36,7 @@ impl Record {
         self.start..self.end
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(bytes: &[u8], start: usize) -> Option<Self> {
         let mut input = Input::new(bytes, start);
         let end = start.checked_add(usize::try_from(input.varint()?).ok()?)?;
@@ -45,7 +45,7 @@ impl Record {
     }
 
     #[inline]
-    fn input<'c>(&self, bytes: &'c [u8]) -> Input<'c> {
+    pub(crate) fn input<'c>(&self, bytes: &'c [u8]) -> Input<'c> {
         Input::new(&bytes[..self.end], self.body)
     }
 }
@@ -61,7 +61,7 @@ pub struct Records<'c> {
 impl Iterator for Records<'_> {
     type Item = Record;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Record> {
         let record = Record::at(self.bytes, self.position);
         match record {
@@ -256,7 +256,7 @@ impl<'a> Chunk<'a> {
     }
 
     /// One of this chunk's records as an event, if it is one.
-    #[inline]
+    #[inline(always)]
     pub fn event(&self, record: Record) -> Option<Event<'_>> {
         let ty: &Type = self.metadata.by_id(record.type_id).filter(|_| record.type_id > Record::CHECKPOINT)?;
         Some(Event { record, object: Object::new(self, ty, record.input(&self.bytes)) })

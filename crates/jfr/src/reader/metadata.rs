@@ -216,9 +216,16 @@ impl Metadata {
     /// The type with this id.
     #[inline]
     pub fn by_id(&self, id: u64) -> Option<&Type> {
-        let index =
-            if id < DENSE_IDS { (*self.dense_ids.get(id as usize)?)? as usize } else { *self.sparse_ids.get(&id)? };
-        Some(&self.types[index])
+        self.index_of(id).map(|index| &self.types[index])
+    }
+
+    /// The index of the type with this id.
+    #[inline]
+    pub fn index_of(&self, id: u64) -> Option<TypeIndex> {
+        match usize::try_from(id).ok().and_then(|id| self.dense_ids.get(id)) {
+            Some(index) => index.map(|index| index as usize),
+            None => self.sparse_ids.get(&id).copied(),
+        }
     }
 
     /// The first type with this name. An event class that was loaded twice has two.
