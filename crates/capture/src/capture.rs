@@ -13,7 +13,7 @@ use crate::perf::PerfSource;
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::tracked::Tracked;
-use crate::{Error, Options, Rate, discovery, launch};
+use crate::{Error, Options, Rate, discovery, launch, watch};
 
 /// Whether the target is still there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,8 +147,9 @@ fn attach_outside(
     }
     recorder.processes.insert(process.pid(), tracked);
     let mut sources: Vec<Box<dyn Source>> = Vec::new();
-    if options.events.iter().any(|event| event == "cpu") {
-        sources.push(Box::new(PerfSource::attach(process, options, recorder)?));
+    if options.events.iter().any(|event| event == "cpu" || event == "wall") {
+        let sampler = Box::new(PerfSource::attach(process, options, recorder)?);
+        sources.extend(watch::around(sampler, options, recorder));
     }
     Ok(sources)
 }
@@ -163,11 +164,11 @@ fn launch_outside(
         return Ok((Vec::new(), spawn()?));
     }
     let (perf, child) = PerfSource::launch(options, recorder, spawn)?;
-    Ok((vec![Box::new(perf)], child))
+    Ok((watch::around(Box::new(perf), options, recorder), child))
 }
 
 fn check(options: &Options) -> Result<(), Error> {
-    if let Some(unknown) = options.events.iter().find(|event| *event != "cpu") {
+    if let Some(unknown) = options.events.iter().find(|event| *event != "cpu" && *event != "wall") {
         return Err(Error::UnknownEvent(unknown.clone()));
     }
     if options.rate.period() < Duration::from_secs(1) / Rate::MOST_HERTZ {

@@ -3,6 +3,7 @@
 //! A [`Capture`] is the one loop behind every live command. Its sources take samples, and hand them to a recorder that
 //! owns the profile and an unwinder for each process.
 
+mod awaited;
 mod capture;
 pub mod discovery;
 mod error;
@@ -16,8 +17,11 @@ mod perf;
 mod recorder;
 mod source;
 pub mod stat;
+mod still;
 mod thread_names;
 mod tracked;
+mod virtual_threads;
+mod watch;
 
 pub use capture::{Capture, State};
 pub use error::Error;

@@ -37,12 +37,14 @@ pub(crate) struct ThreadNames {
     image_heaps: ImageHeaps,
     /// Threads that were recorded under the kernel's name, each with what its Java name then turned out to be.
     pub corrections: HashMap<ThreadId, ThreadId>,
+    /// Whether the process has a PID namespace of its own, once that has been asked.
+    is_nested: Option<bool>,
 }
 
 impl ThreadNames {
     pub fn new(pid: u32) -> Self {
         let (known, java_threads, listed_at, image_heaps, corrections) = Default::default();
-        Self { pid, known, java_threads, listed_at, image_heaps, corrections }
+        Self { pid, known, java_threads, listed_at, image_heaps, corrections, is_nested: None }
     }
 
     /// The kernel's name for a thread, if it has reported one.
@@ -113,11 +115,32 @@ impl ThreadNames {
         id
     }
 
-    /// The JVM's object for a thread that existed at `time`.
-    pub fn java_thread(&mut self, tid: u32, time: Duration, jvm: &HotSpot, target: &Live) -> Option<JavaThread> {
+    fn is_nested(&mut self, target: &Live) -> Option<bool> {
+        self.is_nested = self.is_nested.or_else(|| Some(target.process()?.status().ok()?.nspid?.len() > 1));
+        self.is_nested
+    }
+
+    /// A thread's id inside the process's PID namespace.
+    fn inner_id(&mut self, tid: u32, target: &Live) -> Option<u32> {
+        if self.is_nested(target) != Some(true) {
+            return Some(tid);
+        }
         let known = self.known.entry(tid).or_default();
         known.inner_id = known.inner_id.or_else(|| target.process()?.inner_thread_id(tid).ok());
-        let inner_id = known.inner_id?;
+        known.inner_id
+    }
+
+    /// The reverse, for a thread that has been asked about.
+    pub fn outer_id(&mut self, inner_id: u32, target: &Live) -> Option<u32> {
+        if self.is_nested(target) != Some(true) {
+            return Some(inner_id);
+        }
+        self.known.iter().find(|(_, known)| known.inner_id == Some(inner_id)).map(|(tid, _)| *tid)
+    }
+
+    /// The JVM's object for a thread that existed at `time`.
+    pub fn java_thread(&mut self, tid: u32, time: Duration, jvm: &HotSpot, target: &Live) -> Option<JavaThread> {
+        let inner_id = self.inner_id(tid, target)?;
         let listed = |threads: &HashMap<u32, JavaThread>| {
             threads.get(&inner_id).copied().filter(|thread| jvm.threads.os_id(*thread, target) == Some(inner_id))
         };

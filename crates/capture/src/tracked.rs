@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use jlume_linux::Process;
 use jlume_model::{Symbols, ThreadId};
+use jlume_unwind::hotspot::JavaThread;
 use jlume_unwind::{Modules, Unwinder};
 
 use crate::thread_names::ThreadNames;
+use crate::virtual_threads::Calm;
 use crate::{Error, Live};
 
 /// The flag that makes the JIT record which method each instruction belongs to.
@@ -18,12 +20,13 @@ pub(crate) struct Tracked {
     pub target: Live,
     pub unwinder: Unwinder,
     pub names: ThreadNames,
+    pub calm: Calm,
 }
 
 impl Tracked {
     /// A process whose mappings are still to be reported.
     pub fn new(pid: u32, unwinder: Unwinder) -> Self {
-        Self { target: Live::of_pid(pid), unwinder, names: ThreadNames::new(pid) }
+        Self { target: Live::of_pid(pid), unwinder, names: ThreadNames::new(pid), calm: Calm::default() }
     }
 
     /// A running process, checked to be readable and, if it is a JVM, of a known layout.
@@ -40,7 +43,7 @@ impl Tracked {
         if unwinder.hotspot(&target)?.is_none() {
             unwinder.prepare_images(&target);
         }
-        Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()) })
+        Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()), calm: Calm::default() })
     }
 
     /// The thread, under the name that it had at `time` on the monotonic clock.
@@ -61,6 +64,14 @@ impl Tracked {
         self.names
             .cached(tid, time)
             .unwrap_or_else(|| self.names.read(tid, time, sp(), &mut self.unwinder, &self.target, symbols))
+    }
+
+    /// The JVM's object for a thread that has been known since `first_seen` on the monotonic clock.
+    pub fn java_thread(&mut self, tid: u32, first_seen: Duration) -> Option<JavaThread> {
+        // The older a thread is, the less likely it is to become a Java thread, and the older a list will do.
+        let now = jlume_linux::host::monotonic();
+        let listed_since = now - (now.saturating_sub(first_seen) / 2).min(Duration::from_secs(10));
+        self.names.java_thread(tid, listed_since, self.unwinder.hotspot(&self.target).ok()??, &self.target)
     }
 
     /// Turns on the JVM's flag for exact inlining. This is jlume's only write to a target's memory.

@@ -11,6 +11,7 @@ mod owner;
 pub mod perf;
 mod process;
 pub mod ptrace;
+pub mod thread;
 
 pub use mapped_file::MappedFile;
 pub use maps::Mapping;

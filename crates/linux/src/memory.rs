@@ -15,6 +15,12 @@ impl Process {
         self.read_ranges(&[RemoteIoVec { base: address as usize, len: buffer.len() }], buffer)
     }
 
+    /// Fills `buffer` from `address` up to the first page that cannot be read, and returns how much that is.
+    pub fn read_available(&self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let range = RemoteIoVec { base: address as usize, len: buffer.len() };
+        Ok(process_vm_readv(self.nix_pid(), &mut [IoSliceMut::new(buffer)], &[range])?)
+    }
+
     /// Reads `size` bytes at each address into consecutive parts of `buffer`.
     pub fn read_each(&self, addresses: &[u64], size: usize, buffer: &mut [u8]) -> io::Result<()> {
         addresses.chunks(IOV_MAX).zip(buffer.chunks_mut(IOV_MAX * size)).try_for_each(|(addresses, part)| {

@@ -15,5 +15,5 @@ pub use memory::{Memory, ReadError, StackCopy};
 pub use native::{Module, Modules};
 pub use target::{Bytes, Region, Target};
 pub use unwinder::{Unwinder, Walks};
-pub use walk::{End, Snapshot};
+pub use walk::{End, Found, Snapshot};
 pub mod native_image;

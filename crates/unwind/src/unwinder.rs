@@ -8,7 +8,7 @@ use crate::arch::Registers;
 use crate::hotspot::{self, Freshness, HotSpot, Stepped};
 use crate::native::{Modules, Role, Space};
 use crate::native_image::Image;
-use crate::walk::{End, Snapshot, Walk};
+use crate::walk::{End, Found, Snapshot, Walk};
 use crate::{Region, Target};
 
 /// More frames than fit on any stack that can be copied.
@@ -35,6 +35,8 @@ enum Jvm {
 pub struct Walks {
     frames: Vec<FrameId>,
     walks: Vec<(Range<usize>, End)>,
+    /// What else each walk has found.
+    pub found: Vec<Found>,
 }
 
 impl Walks {
@@ -138,20 +140,42 @@ impl Unwinder {
                 walks.push(new.iter().copied(), new_end);
             }
         }
-        walks
+        Walks { found: fresh.found, ..walks }
     }
 
     fn walk_each(&mut self, snapshots: &[Snapshot<'_>], target: &dyn Target, symbols: &mut Symbols) -> Walks {
         let mut walks = Walks::default();
         let mut may_look_for_jvm = true;
-        for &Snapshot { registers, interrupted, stack } in snapshots {
+        for &Snapshot { registers, interrupted, stack, rest } in snapshots {
             let start = walks.frames.len();
-            let mut walk = Walk { target, symbols, stack, frames: &mut walks.frames, registers, interrupted };
-            let mut steps = 0..MOST_FRAMES;
-            let end = steps.find_map(|_| self.step(&mut walk, &mut may_look_for_jvm).err()).unwrap_or(End::BadFrame);
-            walks.walks.push((start..walks.frames.len(), end));
+            let found =
+                Found { monitors: rest.filter(|rest| rest.wants_monitors).map(|_| Vec::new()), ..Found::default() };
+            let mut walk = Walk { target, symbols, stack, frames: &mut walks.frames, registers, interrupted, found };
+            if let Some(anchor) = rest.and_then(|rest| rest.anchor) {
+                self.reach_anchor(&mut walk, anchor);
+            }
+            let end =
+                (0..MOST_FRAMES).find_map(|_| match (self.step(&mut walk, &mut may_look_for_jvm), &mut self.jvm) {
+                    (Err(End::HeapFrames), Jvm::Ready(jvm)) => jvm.cross_heap_frames(&mut walk, rest).err(),
+                    (stepped, _) => stepped.err(),
+                });
+            let mut found = walk.found;
+            found.monitors.iter_mut().flatten().for_each(|held| held.depth -= start);
+            walks.found.push(found);
+            walks.walks.push((start..walks.frames.len(), end.unwrap_or(End::BadFrame)));
         }
         walks
+    }
+
+    /// Walks the native frames of a thread that has left Java code, and goes on where the JVM says that it did.
+    fn reach_anchor(&mut self, walk: &mut Walk<'_>, anchor: Registers) {
+        while !Self::is_generated(&self.jvm, walk.registers.pc()) && walk.registers.sp() < anchor.sp() {
+            if self.step_native(walk).1.is_err() {
+                walk.push_named("[native frames]", FrameKind::Marker);
+                break;
+            }
+        }
+        (walk.registers, walk.interrupted) = (anchor, false);
     }
 
     fn step(&mut self, walk: &mut Walk<'_>, may_look_for_jvm: &mut bool) -> Result<(), End> {

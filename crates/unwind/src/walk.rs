@@ -3,6 +3,7 @@
 use jlume_model::{FrameId, FrameKind, Symbols};
 
 use crate::arch::{Machine, Registers};
+use crate::hotspot::{Held, Rest};
 use crate::{StackCopy, Target};
 
 /// Why a walk ended.
@@ -54,12 +55,23 @@ pub struct Snapshot<'a> {
     pub interrupted: bool,
     /// Its stack.
     pub stack: StackCopy<'a>,
+    /// What else was read of it, if it is a HotSpot thread that did not move meanwhile.
+    pub rest: Option<&'a Rest>,
+}
+
+/// What a walk has found besides frames.
+#[derive(Clone, Default)]
+pub struct Found {
+    /// The address that the continuation of the mounted virtual thread had when the stack was copied.
+    pub continuation: Option<u64>,
+    /// The monitors of its frames, innermost first, if [`Rest::wants_monitors`] asked for them.
+    pub monitors: Option<Vec<Held>>,
 }
 
 impl<'a> Snapshot<'a> {
     /// A thread that was sampled at an arbitrary instruction, and has run on since.
     pub fn interrupted(registers: Registers, stack: StackCopy<'a>) -> Self {
-        Self { registers, interrupted: true, stack }
+        Self { registers, interrupted: true, stack, rest: None }
     }
 }
 
@@ -76,6 +88,7 @@ pub(crate) struct Walk<'a> {
     pub registers: Registers,
     /// Whether that frame was stopped at an arbitrary instruction and not at a call.
     pub interrupted: bool,
+    pub found: Found,
 }
 
 impl<'a> Walk<'a> {

@@ -11,6 +11,7 @@ use jlume_unwind::{End, Registers, Snapshot, StackCopy, Unwinder};
 use crate::live::region;
 use crate::recorder::Recorder;
 use crate::tracked::Tracked;
+use crate::virtual_threads;
 
 /// The kernel shortens the copy by the size of the rest of the record.
 const FULL_COPY: usize = STACK_COPY as usize - 2048;
@@ -104,7 +105,7 @@ impl Drain {
                     tally.threads_born += 1;
                 }
                 Body::Ended => ended.push((pid, tid)),
-                Body::SwitchedIn(_) | Body::SwitchedOut => {}
+                Body::SwitchedIn(_) | Body::SwitchedOut(_) => {}
             }
         }
         self.walk(&mut pending, recorder);
@@ -150,6 +151,9 @@ impl Drain {
             let snapshots: Vec<_> = samples.iter().map(|pending| snapshot(&pending.sample)).collect();
             let walkable: Vec<_> = snapshots.iter().flatten().copied().collect();
             let walks = tracked.unwinder.walk(&walkable, &tracked.target, &mut recorder.profile.symbols);
+            let times =
+                samples.iter().zip(&snapshots).filter_map(|(pending, snapshot)| snapshot.and(Some(pending.time)));
+            let mut virtual_threads = tracked.virtual_threads(&walks.found, times).into_iter();
             let mut walks = walks.iter();
             for (Pending { tid, thread, time, sample, .. }, snapshot) in samples.iter().zip(snapshots) {
                 // A thread that is being born or torn down has no user-mode state, and its kernel stack is whole.
@@ -161,8 +165,12 @@ impl Drain {
                 kernel_frames.clear();
                 recorder.kernel.extend(sample.kernel_addresses(), &mut kernel_frames, &mut recorder.profile.symbols);
                 let stack = recorder.stack(*tid, reason, kernel_frames.iter().chain(frames).rev().copied());
+                let symbols = &mut recorder.profile.symbols;
+                let mounted = snapshot.and_then(|_| virtual_threads.next()?);
+                let thread =
+                    mounted.map_or(*thread, |mounted| virtual_threads::intern(&mounted, symbols[*thread], symbols));
                 let sample =
-                    Sample { thread: Some(*thread), time: Some(recorder.timestamp(*time)), ..Sample::new(stack, 1) };
+                    Sample { thread: Some(thread), time: Some(recorder.timestamp(*time)), ..Sample::new(stack, 1) };
                 recorder.profile.table_mut(&self.event).samples.push(sample);
             }
         }

@@ -14,7 +14,7 @@ use crate::Error;
 /// How many events are opened between two looks at the rings.
 const EVENTS_AT_ONCE: usize = 4096;
 
-pub(super) struct Events {
+pub(crate) struct Events {
     set: EventSet,
     attributes: Attributes,
     /// Each CPU and its ring.

@@ -1,7 +1,7 @@
 //! The perf sampler: the kernel copies a thread's registers and stack at each tick, and jlume walks the copy.
 
 mod drain;
-mod events;
+pub mod events;
 mod oversampling;
 pub mod threads;
 

@@ -52,7 +52,7 @@ impl Switches {
     pub fn drain(&mut self) {
         for record in self.rings.batch().records() {
             match record.body {
-                Body::SwitchedOut => self.halves += 2,
+                Body::SwitchedOut(_) => self.halves += 2,
                 Body::SwitchedIn(cpu) => {
                     self.migrations +=
                         u64::from(self.last_cpus.insert(record.tid, cpu).is_some_and(|last| last != cpu));

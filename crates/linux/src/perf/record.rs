@@ -42,8 +42,8 @@ pub enum Body<'a> {
     Ended,
     /// The thread got this CPU.
     SwitchedIn(u32),
-    /// The thread left its CPU.
-    SwitchedOut,
+    /// The thread left its CPU; while it could still run, if the flag is set. Before Linux 4.17 that never is.
+    SwitchedOut(bool),
     /// The ring had no room for this many records.
     Lost(u64),
     /// The kernel paused an event that sampled too often.
@@ -117,7 +117,9 @@ pub(super) fn parse(record: &[u8], cpu: u32) -> Option<Record<'_>> {
             let parent = std::mem::replace(&mut tid, fields.u32()?);
             if kind == sys::PERF_RECORD_FORK { Body::Born(parent, fields.u32()?) } else { Body::Ended }
         }
-        sys::PERF_RECORD_SWITCH if misc & sys::PERF_RECORD_MISC_SWITCH_OUT != 0 => Body::SwitchedOut,
+        sys::PERF_RECORD_SWITCH if misc & sys::PERF_RECORD_MISC_SWITCH_OUT != 0 => {
+            Body::SwitchedOut(misc & sys::PERF_RECORD_MISC_SWITCH_OUT_PREEMPT != 0)
+        }
         sys::PERF_RECORD_SWITCH => Body::SwitchedIn(cpu),
         sys::PERF_RECORD_LOST => Body::Lost(fields.u64()?),
         sys::PERF_RECORD_THROTTLE => Body::Throttled,

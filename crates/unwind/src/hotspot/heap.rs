@@ -47,9 +47,19 @@ impl Narrow {
 pub struct Class {
     /// Its name in the JVM's internal form.
     pub name: String,
+    /// Its `Klass*`.
+    pub(super) address: u64,
     /// The symbol of its name when it was read.
     symbol: u64,
     fields: HashMap<String, u64>,
+}
+
+impl Class {
+    /// Whether it is one of the JDK's that are never unloaded. Generated classes can be.
+    fn is_permanent(&self) -> bool {
+        let name = self.name.as_str();
+        matches!(name, "[B" | "[C") || name.starts_with("java/") && !name.contains("/invoke/") && !name.contains("$$")
+    }
 }
 
 /// An object, at the address that it had a moment ago.
@@ -73,6 +83,8 @@ pub struct Heap {
     class_name: Field,
     superclass: Field,
     pool: Field,
+    /// Holds the offset in a `java.lang.Class` of its `Klass*`.
+    mirrored_at: Option<Field>,
     /// An array of bytes from JDK 21, and of 16-bit values before.
     field_stream: Option<Field>,
     field_array: Option<Field>,
@@ -95,6 +107,7 @@ impl Heap {
             class_name: structs.field(&["Klass::_name"])?,
             superclass: structs.field(&["Klass::_super"])?,
             pool: structs.field(&["InstanceKlass::_constants"])?,
+            mirrored_at: structs.find(&["java_lang_Class::_klass_offset"]),
             field_stream: structs.find(&["InstanceKlass::_fieldinfo_stream"]),
             field_array: structs.find(&["InstanceKlass::_fields"]),
             classes: HashMap::new(),
@@ -118,6 +131,18 @@ impl Heap {
             (_, None) => memory.word(address.wrapping_add(8)).ok()?,
         };
         Some(Object { address, class: self.class(class, memory)? })
+    }
+
+    /// The object that a word of a frame refers to. In the heap, the collector may have compressed that.
+    pub(super) fn on_stack(&mut self, word: u64, memory: &dyn Memory) -> Option<Object> {
+        let narrow = self.narrow_references.filter(|_| word as u32 != 0);
+        self.object(word, memory).or_else(|| self.object(narrow?.widen(word & 0xffff_ffff), memory))
+    }
+
+    /// The class that a `java.lang.Class` stands for.
+    pub fn mirrored(&mut self, mirror: &Object, memory: &dyn Memory) -> Option<Rc<Class>> {
+        let offset = self.mirrored_at.filter(|_| mirror.class.name == "java/lang/Class")?.read(memory, 0).ok()?;
+        self.class(memory.word(mirror.address.wrapping_add(offset)).ok()?, memory)
     }
 
     /// The object that a field refers to.
@@ -162,6 +187,9 @@ impl Heap {
     }
 
     fn class(&mut self, address: u64, memory: &dyn Memory) -> Option<Rc<Class>> {
+        if let Some(class) = self.classes.get(&address).filter(|class| class.is_permanent()) {
+            return Some(class.clone());
+        }
         let symbol = self.class_name.read(memory, address).ok()?;
         if let Some(class) = self.classes.get(&address).filter(|class| class.symbol == symbol) {
             return Some(class.clone());
@@ -180,7 +208,7 @@ impl Heap {
         if self.classes.len() >= MOST_CLASSES {
             self.classes.clear();
         }
-        Some(self.classes.entry(address).insert(Rc::new(Class { name, symbol, fields })).get().clone())
+        Some(self.classes.entry(address).insert(Rc::new(Class { name, address, symbol, fields })).get().clone())
     }
 
     /// The name's place in the constant pool and the offset of each instance field that a class declares.

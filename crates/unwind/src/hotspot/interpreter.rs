@@ -19,7 +19,7 @@ pub(super) struct Interpreter {
     used: Field,
     codelet_size: Field,
     description: Field,
-    sender_sp_slot: i64,
+    pub sender_sp_slot: i64,
     /// The codelets that calls return to; read once the interpreter has run.
     return_entries: Option<Vec<std::ops::Range<u64>>>,
 }

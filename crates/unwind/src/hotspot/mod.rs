@@ -1,13 +1,16 @@
 //! Frames, threads and objects of a HotSpot JVM, read from outside with the JVM's own tables.
 
+mod activity;
 mod anchor;
 mod code_cache;
 mod compiled;
+mod continuations;
 mod flags;
 mod guard;
 mod heap;
 mod inlining;
 mod interpreter;
+mod locks;
 mod methods;
 mod nmethod;
 mod read_ahead;
@@ -18,11 +21,17 @@ mod threads;
 
 use hashbrown::HashMap;
 
+use self::activity::ActivityLayout;
+pub use self::activity::{Activity, Identity, Mode, Rest, Status};
 use self::anchor::Anchor;
 use self::code_cache::{CodeCache, Kind};
+use self::continuations::ContinuationLayout;
+pub use self::continuations::ENTER_CONTINUATION;
 pub use self::flags::Flags;
 pub use self::heap::{Class, Heap, Object};
 use self::interpreter::Interpreter;
+use self::locks::Locks;
+pub use self::locks::{Held, Holder, Monitor};
 use self::methods::Methods;
 pub use self::release::Release;
 pub use self::structs::{Field, Structs};
@@ -88,6 +97,10 @@ pub struct HotSpot {
     pub heap: Heap,
     entry: Entry,
     anchor: Anchor,
+    /// Without these three, stacks are still walked.
+    activity: Option<ActivityLayout>,
+    continuations: Option<ContinuationLayout>,
+    locks: Option<Locks>,
     code: CodeCache,
     methods: Methods,
     interpreter: Interpreter,
@@ -128,6 +141,9 @@ impl HotSpot {
             },
             anchor: Anchor::new(&structs)?,
             code: CodeCache::new(&structs, release, target)?,
+            activity: ActivityLayout::new(&structs).ok(),
+            continuations: ContinuationLayout::new(&structs),
+            locks: Locks::new(&structs),
             methods: Methods::new(&structs, release)?,
             interpreter: Interpreter::new(&structs)?,
             stub_names: StubNames::new(stub_list.map(|list| list.wrapping_add(library.bias))),
@@ -156,6 +172,11 @@ impl HotSpot {
             .map_or_else(|| own.clone(), |update| format!("8u{update}"))
     }
 
+    /// Asks for stacks to be walked sooner after they are copied, as when code changes.
+    pub fn ask_for_haste(&mut self) {
+        self.changes += 1;
+    }
+
     pub(crate) fn code_changes(&self) -> u64 {
         self.changes + self.code.newest_compilation
     }
@@ -180,7 +201,12 @@ impl HotSpot {
             return self.step_entry(walk);
         }
         let blob = self.code.blob(pc, walk.target).ok_or(End::CodeReplaced);
+        blob.iter().for_each(|blob| self.note_monitors(blob, walk));
         let stepped = blob.and_then(|blob| match &blob.kind {
+            Kind::Method(wrapper) if wrapper.records.is_empty() && self.continuations.is_some() => {
+                let sp = walk.registers.sp();
+                self.step_compiled(&blob, wrapper, walk).inspect(|()| self.note_continuation(sp, walk))
+            }
             Kind::Method(nmethod) => self.step_compiled(&blob, nmethod, walk),
             Kind::Interpreter => self.step_interpreted(&blob, walk, space),
             _ => self.step_stub(&blob, walk, space),

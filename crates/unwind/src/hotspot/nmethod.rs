@@ -102,7 +102,7 @@ pub(super) struct Nmethod {
     /// Where the table of implicit null checks is.
     null_checks: Range<u64>,
     release: Release,
-    scopes: Box<[u8]>,
+    pub scopes: Box<[u8]>,
     metadata: Box<[u8]>,
     pub flow: OnceCell<Flow>,
     /// The frames of each scope that has been decoded.

@@ -24,7 +24,7 @@ pub struct Threads {
     os_id: Field,
     object: Field,
     /// Whether `object` is a handle and not the reference itself.
-    has_handles: bool,
+    pub(super) has_handles: bool,
 }
 
 impl Threads {
@@ -48,15 +48,7 @@ impl Threads {
     /// Every Java thread, with its id inside the process's PID namespace.
     pub fn all(&self, memory: &dyn Memory) -> Vec<(u32, JavaThread)> {
         let threads = self.addresses(memory).unwrap_or_default();
-        let each = |objects: &[u64], field: Field| {
-            let addresses: Vec<_> = objects.iter().map(|object| object.wrapping_add(field.offset)).collect();
-            let mut bytes = vec![0; addresses.len() * field.size];
-            memory.read_each(&addresses, field.size, &mut bytes).ok()?;
-            bytes
-                .chunks_exact(field.size)
-                .map(|value| Field { offset: 0, ..field }.get(value))
-                .collect::<Option<Vec<_>>>()
-        };
+        let each = |objects: &[u64], field: Field| read_field(objects, field, memory);
         match each(&threads, self.os_thread).and_then(|os_threads| each(&os_threads, self.os_id)) {
             Some(ids) => ids.into_iter().map(|id| id as u32).zip(threads.into_iter().map(JavaThread)).collect(),
             // One of them has just ended.
@@ -66,6 +58,20 @@ impl Threads {
                 .filter_map(|thread| Some((self.os_id(thread, memory)?, thread)))
                 .collect(),
         }
+    }
+
+    /// The first thread that `is_wanted`, given these fields of it.
+    pub(super) fn find<const N: usize>(
+        &self,
+        fields: [Field; N],
+        memory: &dyn Memory,
+        mut is_wanted: impl FnMut(JavaThread, [u64; N]) -> bool,
+    ) -> Option<JavaThread> {
+        let threads = self.addresses(memory)?;
+        let columns = fields.iter().map(|field| read_field(&threads, *field, memory)).collect::<Option<Vec<_>>>()?;
+        let mut rows = threads.into_iter().map(JavaThread).enumerate();
+        rows.find(|(row, thread)| is_wanted(*thread, std::array::from_fn(|column| columns[column][*row])))
+            .map(|row| row.1)
     }
 
     fn addresses(&self, memory: &dyn Memory) -> Option<Vec<u64>> {
@@ -95,6 +101,14 @@ impl Threads {
         let slot = thread.0.wrapping_add(self.object.offset);
         heap.root(if self.has_handles { memory.word(slot).ok()? } else { slot }, memory)
     }
+}
+
+/// One field of each of `objects`, in one read.
+fn read_field(objects: &[u64], field: Field, memory: &dyn Memory) -> Option<Vec<u64>> {
+    let addresses: Vec<_> = objects.iter().map(|object| object.wrapping_add(field.offset)).collect();
+    let mut bytes = vec![0; addresses.len() * field.size];
+    memory.read_each(&addresses, field.size, &mut bytes).ok()?;
+    bytes.chunks_exact(field.size).map(|value| Field { offset: 0, ..field }.get(value)).collect()
 }
 
 impl Heap {

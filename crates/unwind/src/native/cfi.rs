@@ -143,6 +143,11 @@ impl Table {
 }
 
 impl Rule {
+    /// Whether the frame is found from the frame pointer.
+    pub fn needs_frame_pointer(&self) -> bool {
+        matches!(self.cfa, Formula::Sum(Register::FP, _))
+    }
+
     /// Moves the walk to the caller.
     pub fn step(&self, walk: &mut Walk<'_>) -> Result<(), End> {
         // A thread's first function says so by having no return address.

@@ -9,10 +9,10 @@ use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
 
 use super::cfi::Rule;
 use super::module::{Module, Modules};
-use crate::arch::{CALL_WINDOW, Point, Registers, Verdict, ends_in_call, explore};
+use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, ends_in_call, explore};
 use crate::native_image::{self, Image, JavaSite, Unpacked};
 use crate::walk::{End, Walk};
-use crate::{Region, Target};
+use crate::{Region, StackCopy, Target};
 
 /// Enough instructions to get from anywhere in a large function to a return.
 const SIMULATION_BUDGET: usize = 4000;
@@ -79,6 +79,8 @@ struct Site {
     rule: Option<Rule>,
     /// In a native image's Java code.
     java: Option<Box<JavaSite>>,
+    /// How far the frame pointer is above the stack pointer, by a simulation from the function's start.
+    frame_pointer: OnceCell<Option<u64>>,
 }
 
 /// The files that a process has mapped as code.
@@ -211,7 +213,13 @@ impl Space {
         let in_file = loaded.map(|loaded| (&loaded.module, address.wrapping_sub(loaded.bias)));
         let java_name = || in_file.and_then(|(module, address)| module.java_name(address, target));
         if let Some(java) = loaded.and_then(|loaded| JavaSite::describe(loaded, address, symbols, java_name)) {
-            return Some(Site { frame: java.frame, role: Role::Other, rule: None, java: Some(Box::new(java)) });
+            return Some(Site {
+                frame: java.frame,
+                role: Role::Other,
+                rule: None,
+                java: Some(Box::new(java)),
+                frame_pointer: OnceCell::new(),
+            });
         }
         let rule = in_file.and_then(|(module, address)| module.rule(address, target));
         if let Some(name) = java_name() {
@@ -220,6 +228,7 @@ impl Space {
                 role: Role::Other,
                 rule,
                 java: None,
+                frame_pointer: OnceCell::new(),
             });
         }
         let library = mapped.name().trim_matches(['[', ']']);
@@ -230,7 +239,13 @@ impl Space {
         let function = symbols.functions.intern(Function { name, descriptor: None, module });
         let role = mapped.role();
         let kind = if role == Role::Vm { FrameKind::Vm } else { FrameKind::Native };
-        Some(Site { frame: symbols.frames.intern(Frame { function, line: None, kind }), role, rule, java: None })
+        Some(Site {
+            frame: symbols.frames.intern(Frame { function, line: None, kind }),
+            role,
+            rule,
+            java: None,
+            frame_pointer: OnceCell::new(),
+        })
     }
 
     /// Adds the current frame and moves to its caller. `is_generated` says whether an address is in code that a runtime
@@ -250,9 +265,48 @@ impl Space {
         }
         walk.frames.push(site.frame);
         let role = site.role;
+        if walk.registers.fp().is_none() && site.rule.as_ref().is_some_and(Rule::needs_frame_pointer) {
+            return (role, self.step_without_frame_pointer(address, walk, is_generated));
+        }
         match site.rule.as_ref().map(|rule| rule.step(walk)) {
             None | Some(Err(End::NoUnwindInfo)) => (role, self.step_without_table(walk, is_generated)),
             Some(result) => (role, result),
+        }
+    }
+
+    /// Steps out of a function that keeps a frame pointer, which the kernel does not tell of a sleeping thread.
+    fn step_without_frame_pointer(
+        &mut self,
+        address: u64,
+        walk: &mut Walk<'_>,
+        is_generated: &dyn Fn(u64) -> bool,
+    ) -> Result<(), End> {
+        let Some(Site { rule: Some(rule), frame_pointer, .. }) = self.sites.get(&address) else {
+            return Err(End::BadFrame);
+        };
+        let (pc, sp) = (walk.registers.pc(), walk.registers.sp());
+        let distance = frame_pointer.get_or_init(|| {
+            let Loaded { module, bias } = self.at(address)?.load(&self.modules, walk.target)?;
+            let entry = Registers::new(rule.function.wrapping_add(*bias), 1 << 40, None);
+            let machine = Machine::new(entry, StackCopy { base: 0, bytes: &[] });
+            explore(module.code(rule.function, *bias)?, machine, SIMULATION_BUDGET, |machine, point| match point {
+                Point::Call(next) if next == pc => {
+                    let Machine { registers, .. } = machine;
+                    registers.fp().and_then(|fp| fp.checked_sub(registers.sp())).filter(|&bytes| bytes < 1 << 24).into()
+                }
+                _ => Verdict::GoOn,
+            })
+        });
+        // The frame is larger than that if the function has aligned it, so there must be a caller.
+        let is_whole = |fp: &u64| {
+            walk.stack.word(fp.wrapping_add(8)).is_some_and(|pc| self.contains(pc.wrapping_sub(1)) || is_generated(pc))
+        };
+        match distance.map(|distance| sp.wrapping_add(distance)).filter(is_whole) {
+            Some(fp) => {
+                walk.registers.set(Register::FP, Some(fp));
+                rule.step(walk)
+            }
+            None => self.step_without_table(walk, is_generated),
         }
     }
 

@@ -25,6 +25,8 @@ pub(crate) mod interpreter {
     pub const BYTECODE_POINTER: Register = Register::R13;
     /// Holds the address that threw while an exception is dispatched.
     pub const EXCEPTION_PC: Register = Register::RDX;
+    /// The number by which scopes name the frame pointer.
+    pub const FRAME_POINTER_NUMBER: u64 = 10;
     /// The slot of the Method, in words from the frame pointer.
     pub const METHOD_SLOT: i64 = -3;
 

@@ -31,7 +31,7 @@ pub(crate) struct Machine<'a> {
 /// A place on a path at which the caller of [`explore`] decides.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Point {
-    /// A call that will return to this address.
+    /// A call or a system call that will return to this address.
     Call(u64),
     /// A return to this address has been carried out.
     Return(Option<u64>),
@@ -76,7 +76,7 @@ pub(crate) fn explore<'a, T>(
             let target = instruction.near_branch_target();
             let point = match instruction.flow_control() {
                 _ if instruction.mnemonic() == Mnemonic::Hlt => break,
-                _ if instruction.mnemonic() == Mnemonic::Syscall => continue,
+                _ if instruction.mnemonic() == Mnemonic::Syscall => Point::Call(instruction.next_ip()),
                 FlowControl::Next | FlowControl::XbeginXabortXend => {
                     machine.run(&instruction, &mut effects);
                     continue;
