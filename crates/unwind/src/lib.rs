@@ -10,7 +10,7 @@ mod target;
 mod unwinder;
 mod walk;
 
-pub use arch::{Register, Registers};
+pub use arch::{Arch, Register, Registers};
 pub use memory::{Memory, ReadError, StackCopy};
 pub use native::{Module, Modules};
 pub use target::{Bytes, Region, Target};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::Memory;
+use crate::{Arch, Memory};
 
 /// The contents of a file.
 pub type Bytes = Rc<dyn AsRef<[u8]>>;
@@ -24,6 +24,11 @@ pub struct Region {
 
 /// A process: its memory and its files.
 pub trait Target: Memory {
+    /// The processor that it runs on.
+    fn arch(&self) -> Arch {
+        Arch::HOST
+    }
+
     /// The file that is mapped at `region`.
     fn mapped_file(&self, region: &Region) -> Option<Bytes>;
 

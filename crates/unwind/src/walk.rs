@@ -2,7 +2,7 @@
 
 use jlume_model::{FrameId, FrameKind, Symbols};
 
-use crate::arch::{Machine, Registers};
+use crate::arch::{Arch, Machine, Registers};
 use crate::hotspot::{Held, Rest};
 use crate::{StackCopy, Target};
 
@@ -80,6 +80,7 @@ const LARGEST_STACK: u64 = 1 << 30;
 
 pub(crate) struct Walk<'a> {
     pub target: &'a dyn Target,
+    pub arch: Arch,
     pub symbols: &'a mut Symbols,
     pub stack: StackCopy<'a>,
     /// The frames so far, innermost first.
@@ -98,6 +99,12 @@ impl<'a> Walk<'a> {
         self.stack.word(address).ok_or_else(|| self.missing(address))
     }
 
+    /// The return address that is saved at `address`.
+    #[inline]
+    pub fn return_address(&self, address: u64) -> Result<u64, End> {
+        self.word(address).map(|signed| self.arch.unsigned(signed, self.stack.base))
+    }
+
     /// Why the copy does not hold `address`.
     pub fn missing(&self, address: u64) -> End {
         if address.wrapping_sub(self.stack.base) < LARGEST_STACK { End::CopyExhausted } else { End::BadFrame }
@@ -111,6 +118,7 @@ impl<'a> Walk<'a> {
             return Err(End::BadFrame);
         }
         self.registers = caller;
+        self.arch.link_register().into_iter().for_each(|link| self.registers.set(link, None));
         self.interrupted = false;
         Ok(())
     }
@@ -118,16 +126,13 @@ impl<'a> Walk<'a> {
     /// The caller of a frame that ends at `top`, in a saved frame pointer and a return address.
     #[inline]
     pub fn caller_at(&self, top: u64) -> Result<Registers, End> {
-        let pc = self.word(top.wrapping_sub(8))?;
+        let pc = self.return_address(top.wrapping_sub(8))?;
         Ok(Registers::new(pc, top, self.stack.word(top.wrapping_sub(16))))
     }
 
     /// The caller of code that has put nothing on the stack.
     pub fn caller_of_frameless(&self) -> Result<Registers, End> {
-        let mut caller = self.registers;
-        caller.set_pc(self.word(caller.sp())?);
-        caller.set_sp(caller.sp().wrapping_add(8));
-        Ok(caller)
+        self.machine().caller().ok_or_else(|| self.word(self.registers.sp()).err().unwrap_or(End::BadFrame))
     }
 
     /// The caller of code that keeps a frame pointer.
@@ -138,7 +143,7 @@ impl<'a> Walk<'a> {
 
     /// A simulation that starts in the current frame.
     pub fn machine(&self) -> Machine<'a> {
-        Machine::new(self.registers, self.stack)
+        Machine::new(self.arch, self.registers, self.stack)
     }
 
     /// Adds a frame that has only a name.

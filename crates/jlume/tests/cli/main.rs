@@ -1,5 +1,6 @@
 //! The `jlume` command, run as users run it. One module for each feature.
 
+mod arm64;
 mod convert;
 mod copies;
 mod jfr_files;
@@ -7,6 +8,7 @@ mod jfr_live;
 mod native_image;
 mod record;
 mod recording;
+mod replay;
 mod split;
 mod stacks;
 mod stat;

@@ -53,10 +53,15 @@ impl Drop for Recording {
     }
 }
 
+/// How many times slower than usual this machine is, which an emulator says in `JLUME_SLOWDOWN`.
+pub fn slowdown() -> f64 {
+    std::env::var("JLUME_SLOWDOWN").map_or(1.0, |factor| factor.parse().unwrap())
+}
+
 /// Waits until a process has used this much more CPU time, however busy the machine is.
 pub fn let_run(pid: u32, seconds: f64) {
     let process = Process::open(pid).unwrap();
-    let goal = process.cpu_time().unwrap() + Duration::from_secs_f64(seconds);
+    let goal = process.cpu_time().unwrap() + Duration::from_secs_f64(seconds * slowdown());
     wait_until("the process has run", || process.cpu_time().unwrap() >= goal);
 }
 

@@ -28,7 +28,7 @@ fn program_with(jdk: &Jdk, flags: &[&str]) -> Command {
 /// Has the program use `seconds` of CPU under `recording`, and checks that each phase is within `points` of the
 /// program's own measurement. Returns the stacks of the phases, and jlume's messages.
 pub fn check(program: &mut Running, recording: Recording, seconds: f64, points: f64) -> (Stacks, String) {
-    program.send(&seconds.to_string());
+    program.send(&(seconds * crate::recording::slowdown()).to_string());
     let truth = program.expect("split");
     let (stacks, messages) = recording.stop();
     let stacks = stacks.with("Split.rotate");

@@ -23,33 +23,42 @@ fn assert_whole(stacks: &Stacks, percent: f64, jdk: &Jdk) {
     assert!(whole >= percent, "JDK {}: {whole:.2}% are whole{}", jdk.version, stacks.with("[incomplete"));
 }
 
-#[test]
-fn a_known_call_chain_comes_back_exact() {
+/// Starts workloads/Chain.java, and returns it with the JVM's own view of its call chain.
+pub fn chain(jdk: &Jdk, flags: &[&str]) -> (Running, String) {
     let commands = ["quiet", "exclude,Chain::interpreted*", "dontinline,Chain::compiled*"];
     let commands = commands.map(|command| format!("-XX:CompileCommand={command}"));
+    let flags: Vec<&str> = commands.iter().map(String::as_str).chain(flags.iter().copied()).collect();
+    let mut program = Running::start(&mut jdk.workload("Chain", &flags));
+    let chain = program.expect("chain");
+    let_run(program.pid(), 0.2);
+    (program, chain)
+}
+
+/// Whether Java frames with their lines, outermost first, are the start of that chain.
+pub fn is_in_chain(java: &[&str], chain: &str) -> bool {
+    let truth: Vec<_> = chain.split(';').collect();
+    let method = |frame: &str| frame.split(':').next().unwrap().to_owned();
+    let Some((leaf, callers)) = java.split_last() else { return false };
+    // The line of an interrupted method may be unknown, and then so may be those of the frames inlined with it.
+    let fits = |(depth, (found, known)): (usize, (&&str, &&str))| {
+        found == known || **found == method(known) && depth + 3 >= callers.len()
+    };
+    callers.iter().zip(&truth).enumerate().all(fits)
+        && truth.get(callers.len()).is_some_and(|known| method(known) == method(leaf))
+}
+
+#[test]
+fn a_known_call_chain_comes_back_exact() {
     for jdk in jdks() {
-        for (tier, flags) in [("4", &PRECISE[..]), ("1", &[])] {
-            let tier = format!("-XX:TieredStopAtLevel={tier}");
-            let flags: Vec<&str> =
-                commands.iter().map(String::as_str).chain([&*tier]).chain(flags.iter().copied()).collect();
-            let mut program = Running::start(&mut jdk.workload("Chain", &flags));
-            let chain = program.expect("chain");
-            let truth: Vec<_> = chain.split(';').collect();
-            let_run(program.pid(), 0.2);
+        for flags in [&PRECISE[..], &["-XX:TieredStopAtLevel=1"]] {
+            let (program, chain) = chain(jdk, flags);
             let stacks = sample(program.pid(), 0.7, &["--threads", "--lines", "--annotate"]).0.with("[main]");
             assert_whole(&stacks, 99.5, jdk);
             assert!(stacks.percent("_[i]") > 50.0, "{stacks}");
             for (stack, _) in &stacks.filter(|stack| !stack.contains("[incomplete")).0 {
                 let java =
                     stack.split(';').filter_map(|frame| frame.strip_suffix("_[j]").or(frame.strip_suffix("_[i]")));
-                let java: Vec<_> = java.collect();
-                let method = |frame: &str| frame.split(':').next().unwrap().to_owned();
-                // The line of an interrupted method may be unknown, and then so may be those of its inlined callers.
-                let fits = |(found, known): (&&str, &&str)| found == known || **found == method(known);
-                let (leaf, callers) = java.split_last().unwrap();
-                let is_exact = callers.iter().zip(&truth).all(fits) && method(leaf) == method(truth[callers.len()]);
-                assert!(is_exact, "JDK {} {flags:?}: {stack}", jdk.version);
-                assert!(callers.iter().rev().skip(3).all(|frame| frame.contains(':')), "{stack}");
+                assert!(is_in_chain(&java.collect::<Vec<_>>(), &chain), "JDK {} {flags:?}: {stack}", jdk.version);
             }
         }
     }

@@ -6,7 +6,9 @@ use jlume_capture::Live;
 use jlume_linux::Process;
 use jlume_model::Symbols;
 use jlume_testkit::{Program, Running, jdk, jdks};
-use jlume_unwind::{Bytes, End, Memory, Modules, ReadError, Region, Register, Snapshot, StackCopy, Target, Unwinder};
+use jlume_unwind::{
+    Arch, Bytes, End, Memory, Modules, ReadError, Region, Register, Snapshot, StackCopy, Target, Unwinder,
+};
 use nix::sys::signal::Signal;
 
 use crate::copies::{self, Verdict};
@@ -95,7 +97,8 @@ fn damaged_samples_and_metadata_end_every_walk_without_a_panic() {
             for (index, (registers, bytes)) in samples.iter_mut().enumerate() {
                 damage(bytes, registers.sp(), seed, 300);
                 let noise = noise((seed, index));
-                let register = Register::from_dwarf(noise as u16 % 64).filter(|_| noise as u16 % 64 != 7);
+                let register =
+                    Arch::HOST.dwarf_register(noise as u16 % 64).filter(|&register| register != Register::SP);
                 register.into_iter().for_each(|register| {
                     registers.set(register, registers.get(register).map(|value| value ^ 1 << (noise >> 58)))
                 });

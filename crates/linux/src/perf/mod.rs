@@ -12,4 +12,5 @@ pub use event::{Attributes, Event, EventCode, Place, STACK_COPY, Subject};
 pub use event_set::{EventSet, Request};
 pub use names::{EventGroup, NameError, NamedEvent, Pmu};
 pub use record::{Body, Record, Sample};
+pub(crate) use record::{REGISTER_MASK, register_numbers};
 pub use ring::{Batch, Rings};

@@ -12,7 +12,12 @@ pub(super) const SAMPLE_TYPE: u64 = (sys::PERF_SAMPLE_TID
     | sys::PERF_SAMPLE_STACK_USER) as u64;
 
 /// The general registers and the instruction pointer, without flags and segments.
-pub(super) const REGISTER_MASK: u64 = 0xff_01ff;
+pub(crate) const REGISTER_MASK: u64 = if cfg!(target_arch = "aarch64") { 0x1_ffff_ffff } else { 0xff_01ff };
+
+/// The numbers of those registers in the kernel's `perf_regs.h`.
+pub(crate) fn register_numbers() -> impl Iterator<Item = u32> {
+    (0..64).filter(|number| REGISTER_MASK >> number & 1 == 1)
+}
 
 /// One record.
 #[derive(Debug)]
@@ -71,7 +76,7 @@ impl Sample<'_> {
 
     /// Its user-mode registers, each with its number in the kernel's `perf_regs.h`.
     pub fn registers(&self) -> impl Iterator<Item = (u32, u64)> {
-        (0..64).filter(|number| REGISTER_MASK >> number & 1 == 1).zip(words(self.registers))
+        register_numbers().zip(words(self.registers))
     }
 }
 

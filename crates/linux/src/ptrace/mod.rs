@@ -4,6 +4,9 @@
 //! The stops are made by a helper process in a session of its own. It finishes the one that it has begun even if jlume
 //! is killed or suspended at that moment, and ends when jlume does.
 
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod arch;
 mod helper;
 mod protocol;
 mod stop;
@@ -73,7 +76,7 @@ pub struct Stopped<'a> {
 impl Stopped<'_> {
     /// Its registers, each with its number in the kernel's `perf_regs.h`.
     pub fn registers(&self) -> impl Iterator<Item = (u32, u64)> + use<> {
-        (0..9).chain(16..24).zip(self.report.registers)
+        crate::perf::register_numbers().zip(self.report.registers)
     }
 
     /// Its stack from the stack pointer to the end.

@@ -10,7 +10,7 @@ use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockType, recv, send, 
 use super::Request;
 
 /// ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15.
-pub(super) const REGISTERS: usize = 17;
+pub(super) const REGISTERS: usize = crate::perf::REGISTER_MASK.count_ones() as usize;
 const REPORT_WORDS: usize = 4 + REGISTERS;
 
 /// One end of the connection.

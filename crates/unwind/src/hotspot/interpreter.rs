@@ -5,7 +5,7 @@ use jlume_model::FrameKind;
 use super::structs::{Field, Structs, c_string};
 use super::{Error, HotSpot};
 use crate::Memory;
-use crate::arch::{Machine, Point, Registers, Verdict, explore, interpreter as slots};
+use crate::arch::{Machine, Point, Registers, Verdict, explore};
 use crate::hotspot::code_cache::{Blob, LARGEST_BLOB};
 use crate::native::Space;
 use crate::walk::{End, Walk};
@@ -83,12 +83,14 @@ impl HotSpot {
             let address = fp.wrapping_add_signed(words * 8);
             machine.load(address).ok_or_else(|| walk.missing(address))
         };
-        let (saved_pointer, method) = (slot(slots::bytecode_pointer_slot(self.release.0)), slot(slots::METHOD_SLOT)?);
-        let caller =
-            slot(1).and_then(|pc| Ok(Registers::new(pc, slot(self.interpreter.sender_sp_slot)?, slot(0).ok())));
+        let (saved_pointer, method) =
+            (slot(self.conventions.bytecode_pointer_slot), slot(self.conventions.method_slot)?);
+        let caller = slot(1)
+            .map(|signed| walk.arch.unsigned(signed, walk.stack.base))
+            .and_then(|pc| Ok(Registers::new(pc, slot(self.interpreter.sender_sp_slot)?, slot(0).ok())));
         let method = self.methods.get(method, walk.target, walk.symbols).ok_or(End::BadFrame)?;
         // The slot is only written before calls.
-        let live_pointer = walk.registers.get(slots::BYTECODE_POINTER).filter(|_| walk.interrupted);
+        let live_pointer = walk.registers.get(self.conventions.bytecode_pointer).filter(|_| walk.interrupted);
         let pointer = live_pointer.into_iter().chain(saved_pointer).find(|pointer| method.code.contains(pointer));
         let index = pointer.map(|pointer| pointer - method.code.start);
         walk.frames.push(method.frame(index, FrameKind::Interpreted, walk.symbols));

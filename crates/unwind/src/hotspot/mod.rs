@@ -37,7 +37,7 @@ pub use self::release::Release;
 pub use self::structs::{Field, Structs};
 use self::stubs::StubNames;
 pub use self::threads::{JavaThread, Threads};
-use crate::arch::Registers;
+use crate::arch::{Conventions, Registers};
 use crate::native::{Loaded, Space, follows_call};
 use crate::walk::{End, Walk};
 use crate::{Memory, ReadError, Target};
@@ -95,6 +95,7 @@ pub struct HotSpot {
     pub threads: Threads,
     /// Its objects.
     pub heap: Heap,
+    conventions: Conventions,
     entry: Entry,
     anchor: Anchor,
     /// Without these three, stacks are still walked.
@@ -139,6 +140,7 @@ impl HotSpot {
                 wrapper_slot: structs.constant(&["frame::entry_frame_call_wrapper_offset"])?,
                 anchor: structs.field(&["JavaCallWrapper::_anchor"])?.offset & 0xffff,
             },
+            conventions: target.arch().conventions(release.0),
             anchor: Anchor::new(&structs)?,
             code: CodeCache::new(&structs, release, target)?,
             activity: ActivityLayout::new(&structs).ok(),

@@ -8,7 +8,7 @@ use super::code_cache::{Blob, Kind};
 use super::structs::c_string;
 use super::{HotSpot, Stepped};
 use crate::Memory;
-use crate::arch::{Point, Registers, Verdict, explore, interpreter};
+use crate::arch::{Point, Registers, Verdict, explore};
 use crate::native::{Space, follows_call};
 use crate::walk::{End, Walk};
 
@@ -131,14 +131,14 @@ impl HotSpot {
                 {
                     machine.caller().map(|mut caller| {
                         if self.is_compiled(caller.pc(), target) {
-                            caller.set_sp(caller.get(interpreter::SENDER_SP).unwrap_or_default());
+                            caller.set_sp(caller.get(self.conventions.sender_sp).unwrap_or_default());
                         }
                         caller
                     })
                 }
                 // Exception dispatch pops the return address, and jumps to a handler in that caller instead.
                 Point::Jump(None) if dispatches_exception => {
-                    let thrown_at = [machine.last_popped, machine.registers.get(interpreter::EXCEPTION_PC)];
+                    let thrown_at = [machine.last_popped, machine.registers.get(self.conventions.exception_pc)];
                     thrown_at
                         .into_iter()
                         .flatten()

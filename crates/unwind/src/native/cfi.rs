@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Encoding, EndianSlice, EvaluationResult,
-    Expression, Format, LittleEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value,
+    Expression, Format, LittleEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value, Vendor,
 };
 
 use crate::Bytes;
-use crate::arch::{Register, Registers};
+use crate::arch::{Arch, Register, Registers};
 use crate::walk::{End, Walk};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
@@ -73,16 +73,21 @@ impl Table {
     }
 
     /// The rule for the instruction at `address`.
-    pub fn rule(&self, address: u64) -> Option<Rule> {
+    pub fn rule(&self, address: u64, arch: Arch) -> Option<Rule> {
         let bytes = (*self.file).as_ref().get(self.frames.bytes.clone())?;
+        let vendor = if arch == Arch::Aarch64 { Vendor::AArch64 } else { Vendor::Default };
         if self.is_eh_frame {
-            self.rule_in(&EhFrame::new(bytes, LittleEndian), address)
+            let mut section = EhFrame::new(bytes, LittleEndian);
+            section.set_vendor(vendor);
+            self.rule_in(&section, address, arch)
         } else {
-            self.rule_in(&DebugFrame::new(bytes, LittleEndian), address)
+            let mut section = DebugFrame::new(bytes, LittleEndian);
+            section.set_vendor(vendor);
+            self.rule_in(&section, address, arch)
         }
     }
 
-    fn rule_in<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S, address: u64) -> Option<Rule> {
+    fn rule_in<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S, address: u64, arch: Arch) -> Option<Rule> {
         let bases = BaseAddresses::default().set_eh_frame(self.frames.address);
         let offset = self.entry_offset(section, &bases, address)?;
         let entry = section.fde_from_offset(&bases, offset.into(), S::cie_from_offset).ok()?;
@@ -92,7 +97,7 @@ impl Table {
             Some(Formula::Expression(expression.get(section).ok()?.0.slice().into()))
         };
         let cfa = match row.cfa() {
-            CfaRule::RegisterAndOffset { register, offset } => Formula::Sum(Register::from_dwarf(register.0)?, *offset),
+            CfaRule::RegisterAndOffset { register, offset } => Formula::Sum(arch.dwarf_register(register.0)?, *offset),
             CfaRule::Expression(bytes) => expression(bytes)?,
         };
         let saved = row.registers().filter_map(|(register, rule)| {
@@ -100,10 +105,11 @@ impl Table {
                 RegisterRule::Offset(offset) => Saved::AtCfa(*offset),
                 RegisterRule::Expression(bytes) => Saved::At(expression(bytes)?),
                 RegisterRule::ValExpression(bytes) => Saved::Is(expression(bytes)?),
-                RegisterRule::Register(other) => Saved::Is(Formula::Sum(Register::from_dwarf(other.0)?, 0)),
+                RegisterRule::Register(other) => Saved::Is(Formula::Sum(arch.dwarf_register(other.0)?, 0)),
                 _ => return None,
             };
-            Some((Register::from_dwarf(register.0)?, saved))
+            let is_return_address = *register == entry.cie().return_address_register();
+            Some((if is_return_address { Register::PC } else { arch.dwarf_register(register.0)? }, saved))
         });
         Some(Rule {
             function: entry.initial_address(),
@@ -150,13 +156,15 @@ impl Rule {
 
     /// Moves the walk to the caller.
     pub fn step(&self, walk: &mut Walk<'_>) -> Result<(), End> {
-        // A thread's first function says so by having no return address.
-        if self.saved.iter().all(|(register, _)| *register != Register::PC) {
+        // A thread's first function says so by having no return address. A leaf leaves it in the link register.
+        let link = walk.arch.link_register().and_then(|link| walk.registers.get(link));
+        if link.is_none() && self.saved.iter().all(|(register, _)| *register != Register::PC) {
             return Err(End::Root);
         }
         let cfa = self.cfa.evaluate(walk, None).ok_or(End::NoUnwindInfo)?;
         let mut caller = walk.registers;
-        caller.forget_scratch();
+        walk.arch.forget_scratch(&mut caller);
+        caller.set(Register::PC, link);
         caller.set_sp(cfa);
         for (register, saved) in &self.saved {
             let address = match saved {
@@ -174,6 +182,7 @@ impl Rule {
                 caller.set(*register, walk.stack.word(address));
             }
         }
+        caller.set_pc(walk.arch.unsigned(caller.pc(), walk.stack.base));
         if caller.pc() == 0 {
             return Err(End::Root);
         }
@@ -198,9 +207,8 @@ impl Formula {
         loop {
             state = match state.ok()? {
                 EvaluationResult::Complete => return evaluation.value_result()?.to_u64(u64::MAX).ok(),
-                EvaluationResult::RequiresRegister { register, .. } => {
-                    evaluation.resume_with_register(Value::Generic(registers.get(Register::from_dwarf(register.0)?)?))
-                }
+                EvaluationResult::RequiresRegister { register, .. } => evaluation
+                    .resume_with_register(Value::Generic(registers.get(walk.arch.dwarf_register(register.0)?)?)),
                 EvaluationResult::RequiresMemory { address, size: 8, .. } => {
                     evaluation.resume_with_memory(Value::Generic(walk.stack.word(address)?))
                 }

@@ -149,7 +149,7 @@ impl Module {
                 .chain(debug_frames)
                 .collect()
         });
-        tables.iter().find_map(|table| table.rule(address))
+        tables.iter().find_map(|table| table.rule(address, target.arch()))
     }
 
     fn indexed_table(&self) -> Option<Table> {

@@ -9,7 +9,7 @@ use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
 
 use super::cfi::Rule;
 use super::module::{Module, Modules};
-use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, ends_in_call, explore};
+use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, explore};
 use crate::native_image::{self, Image, JavaSite, Unpacked};
 use crate::walk::{End, Walk};
 use crate::{Region, StackCopy, Target};
@@ -326,7 +326,9 @@ impl Space {
                 _ => Verdict::GoOn,
             })
         });
-        let caller = simulated.or_else(|| walk.caller_by_frame_pointer().ok().filter(is_caller));
+        // Where there is a link register, C compilers save it at the bottom of the frame, which hides the frame's size.
+        let by_pointer = || walk.caller_by_frame_pointer().ok().filter(|_| walk.arch.link_register().is_none());
+        let caller = simulated.or_else(|| by_pointer().filter(is_caller));
         walk.return_to(caller.ok_or(End::NoUnwindInfo)?)
     }
 }
@@ -334,5 +336,5 @@ impl Space {
 /// Whether the instruction before `address` is a call.
 pub(crate) fn follows_call(address: u64, target: &dyn Target) -> bool {
     let mut before = [0; CALL_WINDOW];
-    target.read(address.wrapping_sub(CALL_WINDOW as u64), &mut before).is_ok() && ends_in_call(&before)
+    target.read(address.wrapping_sub(CALL_WINDOW as u64), &mut before).is_ok() && target.arch().ends_in_call(&before)
 }

@@ -104,7 +104,7 @@ impl JavaSite {
                 Point::Return(pc) => pc.map(|pc| machine.registers_at(pc)),
                 Point::Jump(Some(target)) if !self.method.contains(&target) => machine.caller(),
                 // A trampoline has no frame, and passes its caller's registers on.
-                Point::Jump(_) if self.frame_size == 8 => machine.caller(),
+                Point::Jump(_) if self.frame_size <= 8 => machine.caller(),
                 // Any other jump is that of a `switch`.
                 Point::Call(_) | Point::Jump(_) => whole(machine),
             };

@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use hashbrown::HashSet;
 
-use crate::Memory;
-use crate::arch::{Code, Transfer, TransferKind, transfers};
+use crate::Target;
+use crate::arch::{Code, Transfer, TransferKind};
 use crate::hotspot::code_cache::{Blob, CodeCache};
 use crate::hotspot::nmethod::Nmethod;
 
@@ -47,8 +47,8 @@ pub(in crate::hotspot) struct Flow {
 }
 
 impl Flow {
-    pub(super) fn new(blob: &Blob, nmethod: &Nmethod, cache: &mut CodeCache, memory: &dyn Memory) -> Self {
-        let code = blob.code(memory);
+    pub(super) fn new(blob: &Blob, nmethod: &Nmethod, cache: &mut CodeCache, target: &dyn Target) -> Self {
+        let code = blob.code(target);
         let body = code.bytes.get(..nmethod.stubs.wrapping_sub(code.base) as usize).unwrap_or(code.bytes);
         let plain = |offset| Place { offset, scope: None, target: None, falls_through: true };
         let mut after_calls = HashSet::new();
@@ -57,20 +57,20 @@ impl Flow {
                 after_calls.insert(transfer.end);
                 let scope = nmethod.record_at(transfer.end).map(|record| record.scope);
                 let is_trap =
-                    nmethod.is_optimised() && callee.is_some_and(|callee| cache.is_uncommon_trap(callee, memory));
+                    nmethod.is_optimised() && callee.is_some_and(|callee| cache.is_uncommon_trap(callee, target));
                 Place { scope, falls_through: !is_trap, ..plain(transfer.start) }
             }
             TransferKind::Branch(target) => Place { target: Some(target), ..plain(transfer.start) },
             TransferKind::Jump(target) => Place { target: Some(target), falls_through: false, ..plain(transfer.start) },
             TransferKind::Stop => Place { falls_through: false, ..plain(transfer.start) },
         };
-        let mut places: Vec<_> = transfers(Code { bytes: body, ..code }).into_iter().map(place).collect();
+        let mut places: Vec<_> = target.arch().transfers(Code { bytes: body, ..code }).into_iter().map(place).collect();
         if !nmethod.is_detailed {
             let polls = nmethod.records.iter().filter(|record| !after_calls.contains(&record.offset));
             places.extend(polls.map(|poll| Place { scope: Some(poll.scope), ..plain(poll.offset) }));
             // A load that stands in for a null check is a branch to the code that handles its fault.
             places.extend(
-                nmethod.null_checks(memory).map(|(load, handler)| Place { target: Some(handler), ..plain(load) }),
+                nmethod.null_checks(target).map(|(load, handler)| Place { target: Some(handler), ..plain(load) }),
             );
             places.sort_by_key(|place| place.offset);
         }

@@ -1,0 +1,150 @@
+//! Samples of a JVM saved with the memory that walking them reads, so that any machine can walk them again.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::rc::Rc;
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use jlume_capture::Live;
+use jlume_linux::Process;
+use jlume_model::Symbols;
+use jlume_unwind::{
+    Arch, Bytes, End, Memory, Modules, ReadError, Region, Registers, Snapshot, StackCopy, Target, Unwinder,
+};
+use object::{Object, ObjectSection};
+
+const PAGE: u64 = 4096;
+
+pub struct Replay {
+    arch: Arch,
+    /// The call chain as the JVM itself told it.
+    pub chain: String,
+    /// Where the JVM's library is: start, end and file offset.
+    library: [u64; 3],
+    /// That file, blank but for its headers and its exported names.
+    file: Rc<Vec<u8>>,
+    pages: RefCell<BTreeMap<u64, Vec<u8>>>,
+    samples: Vec<(Registers, Vec<u8>)>,
+    /// While recording, where new pages come from.
+    live: Option<Live>,
+}
+
+impl Replay {
+    /// Saves samples of a JVM that is stopped.
+    pub fn record(process: Process, chain: String, samples: Vec<(Registers, Vec<u8>)>) -> Self {
+        let library = process
+            .mappings()
+            .unwrap()
+            .into_iter()
+            .find(|map| map.executable && map.path.ends_with("libjvm.so"))
+            .unwrap();
+        let whole = std::fs::read(&library.path).unwrap();
+        let (elf, mut file) = (object::File::parse(&*whole).unwrap(), vec![0; whole.len()]);
+        let sections =
+            [".dynsym", ".dynstr", ".shstrtab"].map(|name| elf.section_by_name(name).unwrap().file_range().unwrap());
+        let section_headers = u64::from_le_bytes(*whole[40..].first_chunk().unwrap());
+        for (start, len) in
+            sections.into_iter().chain([(0, PAGE), (section_headers, whole.len() as u64 - section_headers)])
+        {
+            file[start as usize..][..len as usize].copy_from_slice(&whole[start as usize..][..len as usize]);
+        }
+        let (library, live) = ([library.start, library.end, library.file_offset], Some(Live::new(process)));
+        let replay =
+            Self { arch: Arch::HOST, chain, library, file: file.into(), pages: RefCell::default(), samples, live };
+        replay.walk();
+        replay
+    }
+
+    /// Each sample's Java frames with their lines, outermost first, and how its walk ended.
+    pub fn walk(&self) -> Vec<(Vec<String>, End)> {
+        let [start, end, file_offset] = self.library;
+        let (mut unwinder, mut symbols) = (Unwinder::new(Modules::default()), Symbols::default());
+        unwinder.map(Region { start, end, file_offset, file_id: (1, 1), path: "/libjvm.so".to_owned() });
+        let snapshots = self
+            .samples
+            .iter()
+            .map(|(registers, bytes)| Snapshot::interrupted(*registers, StackCopy { base: registers.sp(), bytes }));
+        let walks = unwinder.walk(&snapshots.collect::<Vec<_>>(), self, &mut symbols);
+        let text = |&frame| {
+            symbols[frame].line.map_or(symbols.name(frame).to_owned(), |line| format!("{}:{line}", symbols.name(frame)))
+        };
+        let java = |frames: &[jlume_model::FrameId]| {
+            frames.iter().rev().filter(|&&frame| symbols[frame].kind.is_java()).map(text).collect()
+        };
+        walks.iter().map(|(frames, end)| (java(frames), end)).collect()
+    }
+
+    /// The file is a gzip stream of lists, each its length and then its items; an item is a word or a list of bytes.
+    pub fn save(&self, path: &Path) {
+        let mut out = GzEncoder::new(std::fs::File::create(path).unwrap(), Compression::default());
+        let words = |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+        let mut put = |bytes: &[u8]| out.write_all(&[&words(&[bytes.len() as u64]), bytes].concat()).unwrap();
+        put(self.chain.as_bytes());
+        put(&words(&self.library));
+        put(&self.file);
+        put(&words(&self.pages.borrow().keys().copied().collect::<Vec<_>>()));
+        self.pages.borrow().values().for_each(|page| put(page));
+        for (registers, stack) in &self.samples {
+            put(&words(
+                &(0..).map_while(|number| registers.get(self.arch.dwarf_register(number)?)).collect::<Vec<_>>(),
+            ));
+            put(stack);
+        }
+        out.finish().unwrap();
+    }
+
+    pub fn load(path: &Path, arch: Arch) -> Self {
+        let mut input = GzDecoder::new(std::fs::File::open(path).unwrap());
+        let mut items = std::iter::from_fn(|| {
+            let mut len = [0; 8];
+            input.read_exact(&mut len).ok()?;
+            let mut bytes = vec![0; u64::from_le_bytes(len) as usize];
+            input.read_exact(&mut bytes).ok().map(|()| bytes)
+        });
+        let words =
+            |bytes: Vec<u8>| bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect::<Vec<_>>();
+        let [chain, library, file, addresses] = std::array::from_fn(|_| items.next().unwrap());
+        let pages = words(addresses).into_iter().zip(&mut items).collect::<BTreeMap<_, _>>().into();
+        let samples = std::iter::from_fn(|| {
+            let mut registers = Registers::default();
+            (0..)
+                .zip(words(items.next()?))
+                .for_each(|(number, value)| registers.set(arch.dwarf_register(number).unwrap(), Some(value)));
+            Some((registers, items.next()?))
+        });
+        let (chain, library) = (String::from_utf8(chain).unwrap(), words(library).try_into().unwrap());
+        Self { arch, chain, library, file: file.into(), pages, samples: samples.collect(), live: None }
+    }
+}
+
+impl Memory for Replay {
+    fn read(&self, mut address: u64, mut buffer: &mut [u8]) -> Result<(), ReadError> {
+        let mut pages = self.pages.borrow_mut();
+        while !buffer.is_empty() {
+            let start = address & !(PAGE - 1);
+            if let Some(live) = self.live.as_ref().filter(|_| !pages.contains_key(&start)) {
+                pages.insert(start, live.bytes(start, PAGE as usize)?);
+            }
+            address += buffer
+                .write(&pages.get(&start).ok_or(ReadError { address })?[(address - start) as usize..])
+                .unwrap() as u64;
+        }
+        Ok(())
+    }
+}
+
+impl Target for Replay {
+    fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    fn mapped_file(&self, _: &Region) -> Option<Bytes> {
+        Some(self.file.clone())
+    }
+
+    fn debug_file(&self, _: &str) -> Option<Bytes> {
+        None
+    }
+}
