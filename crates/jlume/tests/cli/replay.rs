@@ -67,7 +67,7 @@ impl Replay {
             .iter()
             .map(|(registers, bytes)| Snapshot::interrupted(*registers, StackCopy { base: registers.sp(), bytes }));
         let walks = unwinder.walk(&snapshots.collect::<Vec<_>>(), self, &mut symbols);
-        let text = |&frame| {
+        let text = |&frame: &jlume_model::FrameId| {
             symbols[frame].line.map_or(symbols.name(frame).to_owned(), |line| format!("{}:{line}", symbols.name(frame)))
         };
         let java = |frames: &[jlume_model::FrameId]| {
