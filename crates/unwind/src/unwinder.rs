@@ -150,7 +150,16 @@ impl Unwinder {
             let start = walks.frames.len();
             let found =
                 Found { monitors: rest.filter(|rest| rest.wants_monitors).map(|_| Vec::new()), ..Found::default() };
-            let mut walk = Walk { target, arch: target.arch(), symbols, stack, frames: &mut walks.frames, registers, interrupted, found };
+            let mut walk = Walk {
+                target,
+                arch: target.arch(),
+                symbols,
+                stack,
+                frames: &mut walks.frames,
+                registers,
+                interrupted,
+                found,
+            };
             if let Some(anchor) = rest.and_then(|rest| rest.anchor) {
                 self.reach_anchor(&mut walk, anchor);
             }

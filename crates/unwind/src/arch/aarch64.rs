@@ -29,6 +29,7 @@ pub(super) fn conventions(release: u32) -> Conventions {
         method_slot: -3,
         // JDK 9 put the class's mirror and one more word above it.
         bytecode_pointer_slot: if release < 9 { -7 } else { -9 },
+        call_wrapper_slot: -8,
         frame_pointer_number: 58,
     }
 }

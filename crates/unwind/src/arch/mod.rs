@@ -47,6 +47,8 @@ pub(crate) struct Conventions {
     pub method_slot: i64,
     /// The slot of the saved bytecode pointer.
     pub bytecode_pointer_slot: i64,
+    /// The slot of an entry frame that points to its `JavaCallWrapper`.
+    pub call_wrapper_slot: i64,
     /// The number by which scopes name the frame pointer.
     pub frame_pointer_number: u64,
 }

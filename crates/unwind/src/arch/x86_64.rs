@@ -45,6 +45,7 @@ pub(super) fn conventions(release: u32) -> Conventions {
         method_slot: -3,
         // JDK 9 put the class's mirror above it.
         bytecode_pointer_slot: if release < 9 { -7 } else { -8 },
+        call_wrapper_slot: -6,
         frame_pointer_number: 10,
     }
 }

@@ -11,7 +11,7 @@ use super::heap::Object;
 use super::nmethod::Nmethod;
 use super::structs::{Field, Structs};
 use super::{HotSpot, JavaThread};
-use crate::arch::{Registers, interpreter as slots};
+use crate::arch::Registers;
 use crate::walk::{End, Walk};
 use crate::{Memory, StackCopy};
 
@@ -170,7 +170,7 @@ impl HotSpot {
             let next = if matches!(blob.kind, Kind::Interpreter) {
                 let fp = relative(link, 0)?;
                 walk.registers = Registers::new(pc, link + 16, Some(fp));
-                let is_last = relative(fp, slots::bytecode_pointer_slot(self.release.0) + 1)?.saturating_add(8) >= end;
+                let is_last = relative(fp, self.conventions.bytecode_pointer_slot + 1)?.saturating_add(8) >= end;
                 sp = relative(fp, self.interpreter.sender_sp_slot)?;
                 if is_last { end } else { fp }
             } else {
@@ -190,8 +190,8 @@ impl HotSpot {
         match &blob.kind {
             Kind::Interpreter => {
                 let slot = |words: i64| walk.stack.word(walk.registers.fp()?.wrapping_add_signed(words * 8));
-                let pointer = slot(slots::bytecode_pointer_slot(self.release.0))?;
-                let method = self.methods.get(slot(slots::METHOD_SLOT)?, walk.target, walk.symbols)?;
+                let pointer = slot(self.conventions.bytecode_pointer_slot)?;
+                let method = self.methods.get(slot(self.conventions.method_slot)?, walk.target, walk.symbols)?;
                 let index = method.code.contains(&pointer).then(|| pointer - method.code.start);
                 walk.frames.push(method.frame(index, FrameKind::Interpreted, walk.symbols));
             }

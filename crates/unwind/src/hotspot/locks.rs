@@ -12,7 +12,6 @@ use super::nmethod::Nmethod;
 use super::structs::{Field, Structs};
 use super::{HotSpot, JavaThread};
 use crate::Memory;
-use crate::arch::interpreter as slots;
 use crate::walk::Walk;
 
 /// The owner of a monitor that was inflated by a thread that does not hold it. Nothing below 3 is a thread.
@@ -215,7 +214,7 @@ impl HotSpot {
     /// The slot below the bytecode pointer leads to the innermost of the pairs of a lock and an object that lie below it.
     fn note_interpreted_monitors(&mut self, walk: &mut Walk<'_>) -> Option<()> {
         let fp = walk.registers.fp()?;
-        let end = fp.wrapping_add_signed((slots::bytecode_pointer_slot(self.release.0) - 1) * 8);
+        let end = fp.wrapping_add_signed((self.conventions.bytecode_pointer_slot - 1) * 8);
         let start = match walk.stack.word(end)?.cast_signed() {
             words @ ..0 => fp.wrapping_add_signed(words.checked_mul(8)?),
             address => address.cast_unsigned(),
@@ -258,7 +257,7 @@ impl HotSpot {
         let word = match kind {
             LOCATION if value & IN_REGISTER == 0 => walk.stack.word(walk.registers.sp().wrapping_add(place * 4))?,
             // No other register keeps its value across a call.
-            LOCATION => walk.registers.fp().filter(|_| place == slots::FRAME_POINTER_NUMBER)?,
+            LOCATION => walk.registers.fp().filter(|_| place == self.conventions.frame_pointer_number)?,
             CONSTANT_OBJECT => {
                 let start = match self.locks.as_ref()?.constants {
                     Some(offset) => {

@@ -61,13 +61,12 @@ pub enum Error {
 /// The stub through which native code calls Java.
 struct Entry {
     return_address: u64,
-    /// The slot of its frame that points to a `JavaCallWrapper`, in words from the frame pointer.
-    wrapper_slot: i64,
-    /// The offset of the anchor in that wrapper.
+    /// The offset of the anchor in the `JavaCallWrapper` that its frame points to.
     anchor: u64,
 }
 
 /// Where a step has taken a walk.
+#[expect(clippy::large_enum_variant, reason = "it is only ever returned")]
 pub(crate) enum Stepped {
     ToCaller,
     /// To native code that called Java, with the Java frame before that if there is one.
@@ -137,7 +136,6 @@ impl HotSpot {
         Ok(Some(Self {
             entry: Entry {
                 return_address: structs.field(&["StubRoutines::_call_stub_return_address"])?.read(target, 0)?,
-                wrapper_slot: structs.constant(&["frame::entry_frame_call_wrapper_offset"])?,
                 anchor: structs.field(&["JavaCallWrapper::_anchor"])?.offset & 0xffff,
             },
             conventions: target.arch().conventions(release.0),

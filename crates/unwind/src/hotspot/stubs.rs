@@ -171,7 +171,7 @@ impl HotSpot {
     /// Steps out of the stub through which native code calls Java.
     pub(super) fn step_entry(&mut self, walk: &mut Walk<'_>) -> Result<Stepped, End> {
         let fp = walk.registers.fp().ok_or(End::BadFrame)?;
-        let wrapper = walk.word(fp.wrapping_add_signed(self.entry.wrapper_slot * 8))?;
+        let wrapper = walk.word(fp.wrapping_add_signed(self.conventions.call_wrapper_slot * 8))?;
         if wrapper <= fp {
             return Err(End::BadFrame);
         }

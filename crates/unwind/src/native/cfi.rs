@@ -159,7 +159,8 @@ impl Rule {
         // A thread's first function says so by having no return address. A leaf leaves it in the link register.
         let link = walk.arch.link_register().and_then(|link| walk.registers.get(link));
         if link.is_none() && self.saved.iter().all(|(register, _)| *register != Register::PC) {
-            return Err(End::Root);
+            let is_leaf = walk.interrupted && walk.arch.link_register().is_some();
+            return Err(if is_leaf { End::NoUnwindInfo } else { End::Root });
         }
         let cfa = self.cfa.evaluate(walk, None).ok_or(End::NoUnwindInfo)?;
         let mut caller = walk.registers;

@@ -288,7 +288,7 @@ impl Space {
         let distance = frame_pointer.get_or_init(|| {
             let Loaded { module, bias } = self.at(address)?.load(&self.modules, walk.target)?;
             let entry = Registers::new(rule.function.wrapping_add(*bias), 1 << 40, None);
-            let machine = Machine::new(entry, StackCopy { base: 0, bytes: &[] });
+            let machine = Machine::new(walk.arch, entry, StackCopy { base: 0, bytes: &[] });
             explore(module.code(rule.function, *bias)?, machine, SIMULATION_BUDGET, |machine, point| match point {
                 Point::Call(next) if next == pc => {
                     let Machine { registers, .. } = machine;
