@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use jlume_model::Provenance;
 
 use super::timestamp;
@@ -31,7 +32,8 @@ pub(super) fn modern_name(ty: &Type) -> &str {
 
 /// What one quick pass over a chunk finds.
 pub(super) struct Census<'c> {
-    chunk: &'c Chunk<'c>,
+    /// The types that have events.
+    names: HashSet<&'c str>,
     /// By type index.
     pub counts: Vec<u64>,
     /// By type index, whether any event has a stack.
@@ -63,12 +65,13 @@ impl<'c> Census<'c> {
                 (has_stack[index], is_settled[index]) = (true, true);
             }
         }
-        Self { chunk, counts, has_stack, rare }
+        let names = types.iter().filter(|ty| counts[ty.index] > 0).map(modern_name).collect();
+        Self { names, counts, has_stack, rare }
     }
 
     /// Whether the chunk has an event of this type.
     pub fn has(&self, name: &str) -> bool {
-        self.chunk.metadata().types.iter().any(|ty| self.counts[ty.index] > 0 && is_named(ty, name))
+        self.names.contains(name)
     }
 
     fn of_type(&self, name: &'static str) -> impl Iterator<Item = &Event<'c>> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::facts::{Census, Facts, modern_name};
 use super::samples::Plan;
@@ -55,8 +55,14 @@ impl<'c> Context<'_, 'c> {
                 )
             })
             .collect();
+        // A built-in type is declared once. Further types of its name would each cost a pass over the chunk.
+        let mut planned = HashSet::new();
         let plan = |ty: &'c Type| {
             let source = self.source(ty)?;
+            let is_costly = source.ty == ALLOCATION_SAMPLE || source.weigh == Weigh::Stored;
+            if is_costly && !planned.insert(source.ty) {
+                return None;
+            }
             let route = match source.weigh {
                 Weigh::Stored => Route::ByName(stored.clone()),
                 _ if self.facts.is_stored => Route::Always(*stored.get(source.table)?),

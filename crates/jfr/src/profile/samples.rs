@@ -86,8 +86,9 @@ pub(super) struct Plan<'c> {
     has_inline_subject: bool,
     first_allocations: Option<FirstAllocations>,
     details: HashMap<[u64; 4], Class>,
-    /// By identity; `None` for events that are left out.
-    pending: HashMap<u128, Option<Pending>>,
+    pending: Vec<Pending>,
+    /// By identity, the position in `pending`; `None` for events that are left out.
+    identities: HashMap<(u64, u64), Option<u32>>,
 }
 
 impl<'c> Plan<'c> {
@@ -130,7 +131,8 @@ impl<'c> Plan<'c> {
             route,
             is_stored,
             details: HashMap::new(),
-            pending: HashMap::new(),
+            pending: Vec::new(),
+            identities: HashMap::new(),
         }
     }
 
@@ -143,15 +145,14 @@ impl<'c> Plan<'c> {
         tables: &mut Tables,
         range: &Filter,
     ) -> Option<()> {
-        let parts = self.shape.as_ref().and_then(|shape| shape.split(self.chunk.bytes(), record.body..record.end));
+        let parts = self.shape.as_mut().and_then(|shape| shape.split(self.chunk.bytes(), record.body..record.end));
         let Some(parts) = parts else { return self.add_decoded(record, None, resolver, tables, range) };
         let (time, (count, weight)) = (self.time(parts.time), self.weigh(parts.amount));
-        let Some(known) = self.pending.get_mut(&parts.identity) else {
+        let Some(known) = self.identities.get(&parts.identity) else {
             return self.add_decoded(record, Some(parts.identity), resolver, tables, range);
         };
-        let Some(pending) = known.as_mut().filter(|it| !it.target.is_timed || range.covers(time)) else {
-            return Some(());
-        };
+        let pending = known.map(|position| &mut self.pending[position as usize]);
+        let Some(pending) = pending.filter(|it| !it.target.is_timed || range.covers(time)) else { return Some(()) };
         match pending.sample.count.checked_add(count) {
             Some(total) if pending.bucket.takes(time, weight) => {
                 pending.sample.count = total;
@@ -163,10 +164,9 @@ impl<'c> Plan<'c> {
     }
 
     pub fn finish(self, tables: &mut Tables) {
-        let mut pending: Vec<_> = self.pending.into_values().flatten().filter(|it| it.sample.count > 0).collect();
-        // The same file must give the same profile, whatever the order of a hash table.
-        pending.sort_unstable_by_key(|it| (it.sample.stack, it.sample.thread, it.sample.detail, it.sample.time));
-        pending.into_iter().for_each(|pending| tables[pending.target.table].add(pending.sample));
+        for pending in self.pending.into_iter().filter(|pending| pending.sample.count > 0) {
+            tables[pending.target.table].add(pending.sample);
+        }
     }
 
     /// Adds an event field by field, and remembers what its identity stands for.
@@ -174,7 +174,7 @@ impl<'c> Plan<'c> {
     fn add_decoded(
         &mut self,
         record: Record,
-        identity: Option<u128>,
+        identity: Option<(u64, u64)>,
         resolver: &mut Resolver<'c>,
         tables: &mut Tables,
         range: &Filter,
@@ -182,7 +182,7 @@ impl<'c> Plan<'c> {
         let event = Event { record, object: Object::new(self.chunk, self.ty, record.input(self.chunk.bytes())) };
         let values = self.layout.read(&mut { event.input })?;
         let Some((target, detail)) = self.classify(&values, &event, resolver) else {
-            self.pending.extend(identity.map(|identity| (identity, None)));
+            self.identities.extend(identity.map(|identity| (identity, None)));
             return Some(());
         };
         let is_timed = target.is_timed && self.layout.field(TIME).is_some() && !(self.is_stored && values[FLAG] != 0);
@@ -198,7 +198,8 @@ impl<'c> Plan<'c> {
         if let Some(identity) = identity {
             let mut pending = Pending { target, sample: Sample { count: 0, ..sample }, bucket: Bucket::default() };
             pending.restart(self.time(values[TIME]), count, weight, tables);
-            self.pending.insert(identity, Some(pending));
+            self.identities.insert(identity, Some(self.pending.len().try_into().ok()?));
+            self.pending.push(pending);
         } else if self.source.table == "leak" && !self.is_stored {
             table.add_object(sample, values[TIME]);
         } else {

@@ -161,7 +161,7 @@ impl Table {
             table.event.unit = Unit::Count;
             table.samples.iter_mut().for_each(|sample| sample.weight = sample.count.into());
         }
-        if self.step > 0 && !table.samples.is_empty() {
+        if self.step > 0 && table.samples.iter().any(|sample| sample.time.is_some()) {
             provenance.note(format!(
                 "To bound memory, the times of {} samples are rounded to {:.0?}; a part chosen with --from and --to \
                  has finer ones.",

@@ -10,6 +10,9 @@ use super::input::{Input, Text};
 /// The deepest nesting of elements, and of values stored inside each other. The JDK needs five.
 pub(crate) const MAX_DEPTH: u32 = 16;
 
+/// The most fields of one type. They are looked up by name, so each costs time in every event.
+const MAX_FIELDS: usize = 1024;
+
 /// Type ids below this are looked up in an array.
 const DENSE_IDS: u64 = 1 << 12;
 
@@ -252,6 +255,9 @@ impl Metadata {
         }
         for (index, class) in classes.iter().enumerate() {
             let fields: Vec<_> = class.children("field").map(|field| metadata.field(field)).collect::<Option<_>>()?;
+            if fields.len() > MAX_FIELDS {
+                return None;
+            }
             let settings = class.children("setting").filter_map(|setting| metadata.setting(setting)).collect();
             let annotations = metadata.annotations(class);
             let ty = &mut metadata.types[index];

@@ -15,6 +15,9 @@ use crate::{Chunk, Error, Type};
 /// Raised only by a change that an older reader would misread. New types and fields need none.
 const VERSION: u64 = 1;
 
+/// The most notes, reasons for losses and counters of a profile, each of which is found by a search.
+const MAX_LISTED: usize = 10_000;
+
 const RECORDING: &str = "jlume.Recording";
 const TABLE: &str = "jlume.Table";
 const COUNTER: &str = "jlume.Counter";
@@ -117,6 +120,13 @@ pub(crate) fn read_declarations(
 ) -> Result<Vec<Declared>, Error> {
     let (mut tables, mut provenance) = (Vec::new(), Provenance::default());
     for event in events {
+        let listed = |it: &Provenance| it.notes.len() + it.losses.len();
+        if listed(&provenance).max(listed(&profile.provenance)) + profile.counters.len() > MAX_LISTED {
+            return Err(Error::Malformed {
+                offset: chunk.offset(),
+                what: "it has over 10,000 notes, losses and counters",
+            });
+        }
         let text = |field| event.get(field).into_str().map(String::from);
         let number = |field| event.get(field).as_i64().map(i64::cast_unsigned);
         let present = |field| number(field).filter(|number| *number != ABSENT);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use jlume_jfr::{Event, Recording, Value};
+use jlume_jfr::{Event, ReadOptions, Recording, Times, Value, read_profile};
 use jlume_model::Weight;
 
 use crate::{Seen, mission_control, read, self_weights, stored};
@@ -194,4 +194,30 @@ fn what_each_writer_sampled_is_called_what_it_is() {
     assert_eq!(image.main_table().unwrap().event.name, "execution");
     let innermost = self_weights(&image, "execution");
     assert!(!innermost.keys().any(|name| name.contains("ThreadingSupportImpl") || name.contains(".Safepoint.")));
+}
+
+#[test]
+fn stacks_that_share_their_callers_equal_those_decoded_one_by_one() {
+    for path in recordings() {
+        let bytes = unpacked(&path);
+        let ty = "jdk.ObjectAllocationInNewTLAB";
+        let mut expected = BTreeMap::new();
+        for chunk in Recording::open(&bytes).unwrap().chunks().map(Result::unwrap) {
+            for event in chunk.events().filter(|event| &*event.ty().name == ty) {
+                let lines = event.get("stackTrace").get("frames").items().map(|frame| frame.get("lineNumber"));
+                let lines: Vec<_> = lines.map(|line| line.as_i64().unwrap().max(0) as u32).collect();
+                *expected.entry(lines).or_insert(0) += event.get("tlabSize").as_i64().unwrap() as u64;
+            }
+        }
+        let options = ReadOptions { event: Some(ty), times: Times::Dropped, ..ReadOptions::default() };
+        let profile = read_profile(&bytes, &options).unwrap();
+        let mut found = BTreeMap::new();
+        for sample in profile.tables.iter().flat_map(|table| &table.samples).filter(|_| !expected.is_empty()) {
+            let frames = profile.symbols.frames_of(sample.stack);
+            let frames = frames.filter(|frame| !profile.symbols.name(*frame).starts_with("[incomplete: cut"));
+            let lines: Vec<_> = frames.map(|frame| profile.symbols[frame].line.map_or(0, u32::from)).collect();
+            *found.entry(lines).or_insert(0) += sample.weight;
+        }
+        assert!(found == expected, "{path:?}");
+    }
 }

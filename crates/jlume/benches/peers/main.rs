@@ -1,6 +1,7 @@
 //! jlume beside its peers. `cargo bench` runs every suite, and `cargo bench -- NAME...` only those.
 
 mod flight_recorder;
+mod jfr_convert;
 mod jfr_tool;
 mod native_image;
 mod perf_script;
@@ -13,6 +14,7 @@ const SUITES: &[(&str, fn())] = &[
     ("inlining", sampling::inlining),
     ("jfr-tool", jfr_tool::suite),
     ("flight-recorder", flight_recorder::suite),
+    ("jfr-convert", jfr_convert::suite),
     ("native-image", native_image::suite),
     ("perf-script", perf_script::suite),
 ];
