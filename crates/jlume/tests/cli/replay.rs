@@ -1,7 +1,7 @@
 //! Samples of a JVM saved with the memory that walking them reads, so that any machine can walk them again.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::rc::Rc;
@@ -10,17 +10,25 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use jlume_capture::Live;
 use jlume_linux::Process;
 use jlume_model::Symbols;
+use jlume_testkit::Jdk;
 use jlume_unwind::{
     Arch, Bytes, End, Memory, Modules, ReadError, Region, Registers, Snapshot, StackCopy, Target, Unwinder,
 };
+use nix::sys::ptrace;
+use nix::sys::signal::Signal;
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
 use object::{Object, ObjectSection};
+
+use crate::recording::let_run;
+use crate::stacks::{chain, is_in_chain};
 
 const PAGE: u64 = 4096;
 
 pub struct Replay {
     arch: Arch,
     /// The call chain as the JVM itself told it.
-    pub chain: String,
+    chain: String,
     /// Where the JVM's library is: start, end and file offset.
     library: [u64; 3],
     /// That file, blank but for its headers and its exported names.
@@ -32,8 +40,64 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Saves samples of a JVM that is stopped.
-    pub fn record(process: Process, chain: String, samples: Vec<(Registers, Vec<u8>)>) -> Self {
+    /// Steps workloads/Chain.java through whole rounds, and takes a sample at each instruction.
+    pub fn of_every_instruction(jdk: &Jdk, flags: &[&str]) -> Self {
+        let (program, chain) = chain(jdk, flags);
+        let_run(program.pid(), 0.3);
+        let process = Process::open(program.pid()).unwrap();
+        let main = process.threads().unwrap().into_iter().filter(|&tid| tid != program.pid()).min().unwrap();
+        let tid = Pid::from_raw(main.cast_signed());
+        ptrace::seize(tid, ptrace::Options::empty()).and_then(|()| ptrace::interrupt(tid)).unwrap();
+        let (mut samples, mut seen) = (Vec::new(), HashSet::new());
+        for _ in 0..4000 {
+            let stop = waitpid(tid, Some(WaitPidFlag::__WALL)).unwrap();
+            let registers = registers(tid);
+            if seen.insert((registers.pc(), registers.sp())) {
+                let mut stack = vec![0; 1 << 13];
+                // The stack ends a few pages above the chain.
+                while process.read(registers.sp(), &mut stack).is_err() {
+                    stack.truncate(stack.len() - 512);
+                }
+                samples.push((registers, stack));
+            }
+            ptrace::step(
+                tid,
+                if let WaitStatus::Stopped(_, Signal::SIGSEGV) = stop { Some(Signal::SIGSEGV) } else { None },
+            )
+            .unwrap();
+        }
+        waitpid(tid, Some(WaitPidFlag::__WALL)).and_then(|_| ptrace::detach(tid, None)).unwrap();
+        program.signal(Signal::SIGSTOP);
+        // A replay has no libraries but the JVM's.
+        let generated: Vec<_> =
+            process.mappings().unwrap().into_iter().filter(|map| map.executable && map.path.is_empty()).collect();
+        samples.retain(|(registers, _)| generated.iter().any(|map| (map.start..map.end).contains(&registers.pc())));
+        Self::record(process, chain, samples)
+    }
+
+    /// Checks that every sample gives the chain, whole.
+    pub fn check(&self) {
+        let walks = self.walk();
+        let is_right = |(java, end): &(Vec<String>, End)| {
+            *end == End::Root && is_in_chain(&java.iter().map(String::as_str).collect::<Vec<_>>(), &self.chain)
+        };
+        let wrong: Vec<_> = self
+            .samples
+            .iter()
+            .map(|(r, _)| format!("pc {:x} sp {:x} fp {:x?}", r.pc(), r.sp(), r.fp()))
+            .zip(&walks)
+            .filter(|(_, walk)| !is_right(walk))
+            .collect();
+        assert!(
+            walks.len() >= 300 && wrong.is_empty(),
+            "{} of {}: {:?}",
+            wrong.len(),
+            walks.len(),
+            &wrong[..wrong.len().min(8)]
+        );
+    }
+
+    fn record(process: Process, chain: String, samples: Vec<(Registers, Vec<u8>)>) -> Self {
         let library = process
             .mappings()
             .unwrap()
@@ -58,7 +122,7 @@ impl Replay {
     }
 
     /// Each sample's Java frames with their lines, outermost first, and how its walk ended.
-    pub fn walk(&self) -> Vec<(Vec<String>, End)> {
+    fn walk(&self) -> Vec<(Vec<String>, End)> {
         let [start, end, file_offset] = self.library;
         let (mut unwinder, mut symbols) = (Unwinder::new(Modules::default()), Symbols::default());
         unwinder.map(Region { start, end, file_offset, file_id: (1, 1), path: "/libjvm.so".to_owned() });
@@ -107,16 +171,28 @@ impl Replay {
             |bytes: Vec<u8>| bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect::<Vec<_>>();
         let [chain, library, file, addresses] = std::array::from_fn(|_| items.next().unwrap());
         let pages = words(addresses).into_iter().zip(&mut items).collect::<BTreeMap<_, _>>().into();
-        let samples = std::iter::from_fn(|| {
-            let mut registers = Registers::default();
-            (0..)
-                .zip(words(items.next()?))
-                .for_each(|(number, value)| registers.set(arch.dwarf_register(number).unwrap(), Some(value)));
-            Some((registers, items.next()?))
-        });
+        let samples = std::iter::from_fn(|| Some((by_dwarf_number(arch, words(items.next()?)), items.next()?)));
         let (chain, library) = (String::from_utf8(chain).unwrap(), words(library).try_into().unwrap());
         Self { arch, chain, library, file: file.into(), pages, samples: samples.collect(), live: None }
     }
+}
+
+fn registers(tid: Pid) -> Registers {
+    let r = ptrace::getregs(tid).unwrap();
+    #[cfg(target_arch = "aarch64")]
+    let values = r.regs.into_iter().chain([r.sp, r.pc]);
+    #[cfg(target_arch = "x86_64")]
+    let values = [
+        r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15,
+        r.rip,
+    ];
+    by_dwarf_number(Arch::HOST, values)
+}
+
+fn by_dwarf_number(arch: Arch, values: impl IntoIterator<Item = u64>) -> Registers {
+    let mut registers = Registers::default();
+    (0..).zip(values).for_each(|(number, value)| registers.set(arch.dwarf_register(number).unwrap(), Some(value)));
+    registers
 }
 
 impl Memory for Replay {

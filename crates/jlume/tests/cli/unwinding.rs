@@ -13,6 +13,7 @@ use nix::sys::signal::Signal;
 
 use crate::copies::{self, Verdict};
 use crate::recording::let_run;
+use crate::replay::Replay;
 use crate::stacks::PRECISE;
 
 #[test]
@@ -118,5 +119,14 @@ fn damaged_samples_and_metadata_end_every_walk_without_a_panic() {
         }
         assert_eq!(ends.len(), 12 * samples.len());
         assert!(ends.contains(&End::Root) && ends.iter().any(|end| *end != End::Root), "{ends:?}");
+    }
+}
+
+#[test]
+fn every_instruction_of_a_known_call_chain_gives_that_chain() {
+    for jdk in jdks() {
+        for flags in [&PRECISE[..], &["-XX:TieredStopAtLevel=1"], &["-Xint"]] {
+            Replay::of_every_instruction(jdk, flags).check();
+        }
     }
 }
