@@ -101,8 +101,10 @@ impl HotSpot {
     /// already left its frame arrives at a return address without leaving another.
     fn stage<'a>(&mut self, blob: &Blob, walk: &Walk<'a>, space: &Space) -> Option<Stage<'a>> {
         let start = walk.machine();
+        // Leaving takes two instructions on some processors, and the first gives up all but the top of the frame.
+        let has_frame = walk.registers.fp() != Some(walk.registers.sp());
         explore(blob.code(walk.target), start.clone(), SIMULATION_BUDGET, |machine, point| match point {
-            _ if machine.has_left_frame => Verdict::Found(Stage::InFrame(start.clone())),
+            _ if machine.has_left_frame && has_frame => Verdict::Found(Stage::InFrame(start.clone())),
             Point::Return(Some(pc)) | Point::Jump(Some(pc)) if self.is_java_return(pc, walk.target) => {
                 Verdict::Found(Stage::Returning(machine.registers_at(pc)))
             }
