@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use jlume_testkit::{cached, cargo_programs, measure, newest_jdk, repository, run};
+use jlume_testkit::{Program, cached, cargo_programs, measure, newest_jdk, run};
 
 const SIZE: usize = 200_000_000;
 
@@ -37,7 +37,7 @@ pub fn suite() {
 }
 
 fn text(is_deep: bool) -> PathBuf {
-    let folder = cached(&format!("perf-script-{is_deep}"), |folder| {
+    let folder = cached(&format!("perf-script-javac-{is_deep}"), |folder| {
         let text = record(folder, is_deep);
         let text = text.repeat(SIZE.div_ceil(text.len()));
         let end = text.as_bytes()[..SIZE].windows(2).rposition(|pair| pair == b"\n\n").unwrap() + 2;
@@ -48,19 +48,14 @@ fn text(is_deep: bool) -> PathBuf {
 
 fn record(folder: &Path, is_deep: bool) -> String {
     let flags = ["-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"];
-    let java = newest_jdk().workload("CompileLoop", if is_deep { &flags } else { &[] });
+    let java = Program::Javac.command(newest_jdk(), if is_deep { &flags } else { &[] }, 15);
     let scratch = tempfile::tempdir_in(folder).unwrap();
-    let sources = scratch.path().join("sources");
-    fs::create_dir(&sources).unwrap();
-    for name in ["CompileLoop.java", "Pause.java"] {
-        fs::copy(repository().join("workloads").join(name), sources.join(name)).unwrap();
-    }
     let perf = |arguments: &str| {
         let mut perf = Command::new("perf");
         perf.current_dir(&scratch).args(arguments.split(' '));
         perf
     };
     let mut record = perf("record -q -N -g -e cpu-clock -F 4000 -o perf.data --");
-    run(record.arg(java.get_program()).args(java.get_args()).args(["sources", ".", "15"]));
+    run(record.arg(java.get_program()).args(java.get_args()));
     run(&mut perf("script -i perf.data"))
 }

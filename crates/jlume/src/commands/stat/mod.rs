@@ -17,7 +17,7 @@ use jlume_capture::stat::{Counting, DEFAULT_EVENTS, Report, Snapshot, Verdict};
 use jlume_linux::perf::{NameError, NamedEvent};
 use jlume_linux::{Process, host};
 
-use crate::destination::Destination;
+use crate::destination::{Destination, Draft};
 use crate::interrupt::Interrupt;
 use crate::{Usage, duration, launch, say};
 
@@ -143,7 +143,7 @@ fn count(
     subject: &Subject,
     (mut counting, start): (Counting, Snapshot),
     interrupt: &Interrupt,
-    out: &mut impl Write,
+    out: &mut Draft,
 ) -> Result<()> {
     let began = start.at;
     let end = args.duration().map(|duration| began + duration);
@@ -166,6 +166,7 @@ fn count(
             if let (Some(interval), Some(next)) = (args.interval, &mut interval_end) {
                 let report = counting.report(&last, &snapshot);
                 out.write_all(args.render(subject, &report, Some(snapshot.at - began)).as_bytes())?;
+                out.publish()?;
                 *next = (*next + interval).max(now);
             }
             last = snapshot;
