@@ -66,13 +66,9 @@ pub(crate) fn each_stack(
     Ok(())
 }
 
-pub(crate) fn read(mut text: Blocks) -> Result<Profile, Error> {
+pub(crate) fn read(text: Blocks) -> Result<Profile, Error> {
     let mut reader = Reader::default();
-    while let Some(block) = text.next()? {
-        for line in text::lines(block) {
-            reader.line(line)?;
-        }
-    }
+    text.each_line(|line| reader.line(line))?;
     reader.finish()
 }
 

@@ -46,8 +46,15 @@ impl<'a> Blocks<'a> {
         Self { input: decode(input), buffer: vec![0; BLOCK], rest: 0..0 }
     }
 
+    pub(crate) fn each_line(mut self, mut visit: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
+        while let Some(block) = self.next()? {
+            lines(block).try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+
     /// The next whole lines.
-    pub(crate) fn next(&mut self) -> Result<Option<&[u8]>, Error> {
+    fn next(&mut self) -> Result<Option<&[u8]>, Error> {
         self.buffer.copy_within(self.rest.clone(), 0);
         let mut filled = self.rest.len();
         loop {

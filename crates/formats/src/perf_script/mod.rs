@@ -31,13 +31,9 @@ pub(crate) fn is_perf_script(head: &[u8]) -> bool {
     (lines.peek().is_none() && head.starts_with(b"# ========")) || lines.any(is_telling)
 }
 
-pub(crate) fn read(mut text: Blocks, sums_only: bool) -> Result<Profile, Error> {
+pub(crate) fn read(text: Blocks, sums_only: bool) -> Result<Profile, Error> {
     let mut reader = Reader { sums_only, ..Reader::default() };
-    while let Some(block) = text.next()? {
-        for line in text::lines(block) {
-            reader.line(line)?;
-        }
-    }
+    text.each_line(|line| reader.line(line))?;
     reader.finish()
 }
 
