@@ -98,11 +98,8 @@ impl<W: Write> Timeline<'_, W> {
         let roles: Vec<_> = types
             .map(|ty| (self.options.filter.takes(ty), is_text && ty.fields.iter().any(text::is_contextual)))
             .collect();
-        for event in chunk.events() {
+        for event in chunk.events_of(|ty| roles[ty.index] != (false, false)) {
             let (is_shown, is_context) = roles[event.ty().index];
-            if !is_shown && !is_context {
-                continue;
-            }
             // Ticks are finer, but only those of one chunk can be compared.
             let end = if is_text { chunk.header().epoch_nanos(event.end_ticks()) } else { event.end_ticks() };
             let mut mark =

@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::header::Header;
 use super::input::Input;
+use super::known::KnownMetadata;
 use super::metadata::{Metadata, Type, TypeIndex};
 use super::pools::{Checkpoint, Pool};
+use super::sieve::Sieve;
 use super::value::Object;
 use crate::error::{Damage, Error};
 
@@ -130,7 +132,7 @@ pub struct Chunk<'a> {
     bytes: Cow<'a, [u8]>,
     offset: usize,
     header: Header,
-    metadata: Metadata,
+    metadata: Arc<Metadata>,
     pools: OnceLock<Pools>,
     broken_at: OnceLock<usize>,
 }
@@ -138,13 +140,14 @@ pub struct Chunk<'a> {
 impl<'a> Chunk<'a> {
     /// Reads the metadata of the chunk that fills `bytes`. For a file, use [`Recording`](super::Recording).
     pub fn new(bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self, Error> {
-        Self::at(bytes.into(), 0, || None)
+        Self::at(bytes.into(), 0, &KnownMetadata::default(), || None)
     }
 
     /// `previous` supplies the metadata and clock that an unfinished chunk of JDK 8 or 11 lacks.
     pub(super) fn at(
         bytes: Cow<'a, [u8]>,
         offset: usize,
+        known: &KnownMetadata,
         previous: impl FnOnce() -> Option<Self>,
     ) -> Result<Self, Error> {
         let mut header = Header::parse(&bytes).ok_or(Error::NoMetadata { offset })?;
@@ -156,7 +159,7 @@ impl<'a> Chunk<'a> {
             return Err(malformed("its header lacks the flag for compressed integers"));
         }
         let metadata = match last_metadata(&bytes, &header) {
-            Some(record) => Metadata::parse(record.input(&bytes)).ok_or(malformed("its metadata cannot be decoded"))?,
+            Some(record) => known.parse(record.input(&bytes)).ok_or(malformed("its metadata cannot be decoded"))?,
             None => {
                 let previous = previous().filter(|previous| previous.is_followed_by(&header));
                 let previous = previous.ok_or(Error::NoMetadata { offset })?;
@@ -197,7 +200,7 @@ impl<'a> Chunk<'a> {
         if std::mem::replace(&mut self.header, header).metadata_offset != header.metadata_offset {
             let metadata = last_metadata(&self.bytes, &header).and_then(|it| Metadata::parse(it.input(&self.bytes)));
             let what = "its metadata cannot be decoded";
-            self.metadata = metadata.ok_or(Error::Malformed { offset: self.offset, what })?;
+            self.metadata = metadata.ok_or(Error::Malformed { offset: self.offset, what })?.into();
             self.pools.take();
         }
         if let Some(mut pools) = self.pools.take() {
@@ -248,6 +251,18 @@ impl<'a> Chunk<'a> {
     /// Every event of a declared type, in the order of the file, which is not that of time.
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
         self.events_from(Header::SIZE)
+    }
+
+    /// The events of the types that are `wanted`. It passes the others several times as fast as a filter would.
+    pub fn events_of(&self, wanted: impl Fn(&Type) -> bool) -> impl Iterator<Item = Event<'_>> {
+        let is_wanted: Vec<_> = self.metadata.types.iter().map(wanted).collect();
+        let sieve = Sieve::new(self.metadata.types.iter().filter(|ty| is_wanted[ty.index]).map(|ty| ty.id));
+        let mut records = self.records();
+        let candidates = std::iter::from_fn(move || {
+            records.position = sieve.skip(records.bytes, records.position);
+            records.next()
+        });
+        candidates.filter_map(|record| self.event(record)).filter(move |event| is_wanted[event.ty().index])
     }
 
     /// The events from the record that starts at `position`.

@@ -3,9 +3,11 @@
 mod chunk;
 mod header;
 pub(crate) mod input;
+mod known;
 mod metadata;
 mod pools;
 mod recording;
+mod sieve;
 mod value;
 
 pub use chunk::{Chunk, Event, Record, Records};

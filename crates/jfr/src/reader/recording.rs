@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::chunk::Chunk;
 use super::header::Header;
+use super::known::KnownMetadata;
 use crate::Release;
 use crate::error::{Damage, Error};
 use crate::legacy;
@@ -20,6 +21,7 @@ pub struct Recording<'a> {
     chunks: Vec<&'a [u8]>,
     ranges: Vec<Range<usize>>,
     damage: Vec<Damage>,
+    known: KnownMetadata,
     release: Option<Release<'a>>,
 }
 
@@ -37,7 +39,13 @@ impl<'a> Recording<'a> {
         if !starts_chunk(first) {
             return Err(Error::Version { major, minor });
         }
-        let mut recording = Self { chunks: Vec::new(), ranges: Vec::new(), damage: Vec::new(), release: None };
+        let mut recording = Self {
+            chunks: Vec::new(),
+            ranges: Vec::new(),
+            damage: Vec::new(),
+            known: KnownMetadata::default(),
+            release: None,
+        };
         let mut offset = 0;
         for mut rest in files.iter().copied() {
             while !rest.is_empty() {
@@ -132,11 +140,11 @@ impl<'a> Recording<'a> {
     fn chunk_after(&self, index: usize, previous: impl FnOnce() -> Option<Chunk<'a>>) -> Result<Chunk<'a>, Error> {
         let (offset, bytes) = (self.ranges[index].start, self.chunks[index]);
         if Header::version(bytes) != Some(legacy::VERSION) {
-            return Chunk::at(bytes.into(), offset, previous);
+            return Chunk::at(bytes.into(), offset, &self.known, previous);
         }
         legacy::chunk_size(bytes).filter(|size| *size <= bytes.len() as u64).ok_or(Error::NoMetadata { offset })?;
         let translated = legacy::translate(bytes).ok_or(Error::Malformed { offset, what: "it cannot be decoded" })?;
-        Chunk::at(translated.into(), offset, || None)
+        Chunk::at(translated.into(), offset, &self.known, || None)
     }
 
     /// The chunks, each read as it is reached.

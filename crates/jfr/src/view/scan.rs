@@ -99,7 +99,8 @@ fn scan_chunk<'c>(chunk: &'c Chunk<'c>, views: &[View]) -> Vec<Found> {
         found.push(Found { looks, is_experimental: types.into_iter().any(java::is_experimental), ..Found::default() });
     }
     let mut cells = Cells::new(chunk);
-    for event in chunk.events() {
+    let is_read: Vec<_> = feeds.iter().map(|feeds| !feeds.is_empty()).collect();
+    for event in chunk.events_of(|ty| is_read[ty.index]) {
         for feed in &mut feeds[event.ty().index] {
             feed.take(&event, &views[feed.view], &mut found[feed.view], &mut cells);
         }

@@ -3,7 +3,7 @@
 use std::io::sink;
 
 use jlume_jfr::print::{self, Format};
-use jlume_jfr::{Header, Recording, Summary, TypeFilter, scrub, view};
+use jlume_jfr::{Header, Recording, Summary, Type, TypeFilter, scrub, view};
 use proptest::prelude::*;
 
 use crate::read;
@@ -29,6 +29,11 @@ proptest! {
         let places: Vec<_> = (Header::SIZE..header.size as usize).filter(|at| !metadata.unwrap().range().contains(at)).collect();
         changes.into_iter().for_each(|(index, byte)| bytes[*index.get(&places)] = byte);
         let recording = Recording::open(&bytes).unwrap();
+
+        let chunk = recording.chunk(0).unwrap();
+        let is_wanted = |ty: &Type| ty.id % 3 == 0;
+        let filtered: Vec<_> = chunk.events().filter(|event| is_wanted(event.ty())).map(|event| event.record).collect();
+        prop_assert_eq!(chunk.events_of(is_wanted).map(|event| event.record).collect::<Vec<_>>(), filtered);
 
         let mut json = Vec::new();
         let options = |format| print::Options { format, filter: TypeFilter::default(), stack_depth: 5 };
