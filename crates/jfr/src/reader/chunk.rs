@@ -9,7 +9,7 @@ use super::input::Input;
 use super::known::KnownMetadata;
 use super::metadata::{Metadata, Type, TypeIndex};
 use super::pools::{Checkpoint, Pool};
-use super::sieve::Sieve;
+use super::sieve::{LANES, Sieve};
 use super::value::Object;
 use crate::error::{Damage, Error};
 
@@ -39,7 +39,7 @@ impl Record {
     }
 
     #[inline(always)]
-    fn at(bytes: &[u8], start: usize) -> Option<Self> {
+    pub(super) fn at(bytes: &[u8], start: usize) -> Option<Self> {
         let mut input = Input::new(bytes, start);
         let end = start.checked_add(usize::try_from(input.varint()?).ok()?)?;
         let type_id = input.varint()?;
@@ -257,11 +257,19 @@ impl<'a> Chunk<'a> {
     pub fn events_of(&self, wanted: impl Fn(&Type) -> bool) -> impl Iterator<Item = Event<'_>> {
         let is_wanted: Vec<_> = self.metadata.types.iter().map(wanted).collect();
         let sieve = Sieve::new(self.metadata.types.iter().filter(|ty| is_wanted[ty.index]).map(|ty| ty.id));
-        let mut records = self.records();
-        let candidates = std::iter::from_fn(move || {
-            records.position = sieve.skip(records.bytes, records.position);
-            records.next()
-        });
+        // Checkpoints are the only records whose places are known without a walk.
+        let (chain, end) = (self.checkpoint_chain().unwrap_or_default(), self.bytes.len());
+        let border = |lane| match lane {
+            0 => Header::SIZE,
+            _ => {
+                chain.iter().rev().map(|record| record.start).find(|start| *start >= end / LANES * lane).unwrap_or(end)
+            }
+        };
+        let runs = std::array::from_fn(|lane| border(lane)..if lane + 1 < LANES { border(lane + 1) } else { end });
+        let sifted = sieve.sift(&self.bytes, runs);
+        let all = sifted.is_none().then(|| self.records()).into_iter().flatten();
+        let candidates =
+            sifted.into_iter().flatten().flatten().filter_map(|start| Record::at(&self.bytes, start)).chain(all);
         candidates.filter_map(|record| self.event(record)).filter(move |event| is_wanted[event.ty().index])
     }
 
