@@ -133,8 +133,9 @@ fn the_oldest_format_agrees_with_mission_control() {
             }
             for (ours, theirs) in ours.iter_mut().zip(&theirs) {
                 ours.ty.clone_from(&theirs.ty);
-                // Nor does it know which of their fields is the event's thread.
+                // Nor does it know which of a sample's own fields are its thread and stack.
                 ours.thread.retain(|_| !theirs.thread.is_empty());
+                ours.stack.retain(|_| !theirs.ty.ends_with("/execution_sample"));
             }
         }
         for (ours, theirs) in ours.into_iter().zip(theirs) {

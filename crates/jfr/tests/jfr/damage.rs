@@ -62,22 +62,23 @@ fn chunks_after_damage_are_still_read() {
 fn the_repository_of_a_killed_jvm_is_read_up_to_its_last_flush() {
     for jdk in jdks().iter().filter(|jdk| jdk.version >= 17) {
         let folder = tempfile::tempdir().unwrap();
-        let repository = format!("-XX:FlightRecorderOptions:repository={}", folder.path().display());
+        let repository = format!("-XX:FlightRecorderOptions:maxchunksize=1g,repository={}", folder.path().display());
         let mut java = jdk.workload("RecordingLoad", &[&repository, "-Xmx256m"]);
         let running = Running::start(java.args(["events", "1000"]).arg(folder.path()));
         let chunk = || {
             let files = folder.path().read_dir().ok()?.next()?.ok()?.path().read_dir().ok()?;
             std::fs::read(files.flatten().map(|file| file.path()).min()?).ok()
         };
-        let has_cpu =
-            |bytes: Vec<u8>| read_profile(&bytes, &ReadOptions::default()).is_ok_and(|it| it.table("cpu").is_some());
-        wait_until("the JVM has flushed samples", || chunk().is_some_and(has_cpu));
+        let has_work =
+            |profile: &Profile| profile.symbols.strings.iter().any(|(_, name)| name == "RecordingLoad.route");
+        let flushed = || read_profile(&chunk()?, &ReadOptions::default()).ok();
+        wait_until("the JVM has flushed samples", || flushed().as_ref().is_some_and(has_work));
         drop(running);
         let bytes = chunk().unwrap();
         assert_eq!(Recording::open(&bytes).unwrap().chunk_ranges().len(), 1);
         let profile = read(&bytes);
         assert!(notes(&profile).contains("never finished"), "{jdk:?}: {}", notes(&profile));
-        assert!(profile.symbols.strings.iter().any(|(_, name)| name == "RecordingLoad.route"));
+        assert!(has_work(&profile), "{jdk:?}");
     }
 }
 
