@@ -9,11 +9,10 @@ use jlume_linux::{Process, host};
 use jlume_model::Profile;
 
 use crate::jfr::{self, JfrSource, Wanted};
-use crate::perf::PerfSource;
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::tracked::Tracked;
-use crate::{Error, Options, Rate, discovery, launch, watch};
+use crate::{Error, Options, Rate, discovery, launch, sampler, watch};
 
 /// Whether the target is still there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,7 +147,7 @@ fn attach_outside(
     recorder.processes.insert(process.pid(), tracked);
     let mut sources: Vec<Box<dyn Source>> = Vec::new();
     if options.events.iter().any(|event| event == "cpu" || event == "wall") {
-        let sampler = Box::new(PerfSource::attach(process, options, recorder)?);
+        let sampler = sampler::attach(process, options, recorder)?;
         sources.extend(watch::around(sampler, options, recorder));
     }
     Ok(sources)
@@ -163,8 +162,8 @@ fn launch_outside(
     if options.events.is_empty() {
         return Ok((Vec::new(), spawn()?));
     }
-    let (perf, child) = PerfSource::launch(options, recorder, spawn)?;
-    Ok((watch::around(Box::new(perf), options, recorder), child))
+    let (sampler, child) = sampler::launch(options, recorder, spawn)?;
+    Ok((watch::around(sampler, options, recorder), child))
 }
 
 fn check(options: &Options) -> Result<(), Error> {

@@ -8,9 +8,11 @@ use jlume_linux::Process;
 use crate::native_image;
 
 /// What runs a process's Java code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Runtime {
     /// A HotSpot JVM.
+    #[serde(rename = "hotspot")]
     HotSpot,
     /// A GraalVM native image, as the executable or as a library.
     NativeImage,

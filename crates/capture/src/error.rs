@@ -38,6 +38,10 @@ pub enum Error {
     Precise(u32, io::Error),
     #[error("perf_event_open is denied: {0}")]
     PerfDenied(String),
+    #[error("a seccomp filter denies ptrace; in a container add the capability SYS_PTRACE")]
+    PtraceDenied,
+    #[error("process {pid} is being traced by process {tracer}, so its threads cannot be stopped; detach that first")]
+    Traced { pid: u32, tracer: u32 },
     #[error(
         "the locked-memory allowance has no room for the sample buffers; end other profilers of this user, or raise \
          `ulimit -l`"

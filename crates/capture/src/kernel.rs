@@ -56,6 +56,11 @@ impl Table {
     }
 }
 
+/// Whether this user is told where the kernel's functions are.
+pub(crate) fn has_names() -> bool {
+    !Table::read().functions.is_empty()
+}
+
 /// The frames of kernel addresses.
 #[derive(Default)]
 pub(crate) struct KernelFrames {

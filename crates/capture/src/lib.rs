@@ -5,16 +5,21 @@
 
 mod awaited;
 mod capture;
+mod container;
 pub mod discovery;
+pub mod doctor;
 mod error;
 mod jfr;
 mod kernel;
 mod launch;
+pub mod listing;
 mod live;
 mod native_image;
 mod options;
 mod perf;
+mod ptrace;
 mod recorder;
+mod sampler;
 mod source;
 pub mod stat;
 mod still;

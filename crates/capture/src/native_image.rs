@@ -27,6 +27,15 @@ pub(crate) fn is_from_image(process: &Process, mapping: &Mapping) -> bool {
     is_large_code && file().is_some_and(|file| ImageFile::parse(file.as_ref()).is_some())
 }
 
+/// What built the first image that a process has mapped.
+pub(crate) fn version(process: &Process) -> Option<String> {
+    let mappings = process.mappings().ok()?;
+    mappings.iter().filter(|mapping| is_from_image(process, mapping)).find_map(|mapping| {
+        let file = MappedFile::new(&process.open_mapped(mapping).ok()?).ok()?;
+        ImageFile::parse(file.as_ref())?.version().map(str::to_owned)
+    })
+}
+
 /// Whether a process has an image's threads. That shows even if it is packed, or belongs to another user.
 pub(crate) fn has_image_threads(process: &Process) -> bool {
     let is_telltale = |tid| process.thread_name(tid).is_ok_and(|name| name == TELLTALE_THREAD);

@@ -39,6 +39,8 @@ impl Default for Rate {
 pub enum Sampler {
     /// The kernel, through `perf_event_open`.
     Perf,
+    /// jlume, by stopping each running thread for a moment.
+    Ptrace,
     /// The JVM itself, through Flight Recorder.
     Jfr,
 }
@@ -49,8 +51,9 @@ impl std::str::FromStr for Sampler {
     fn from_str(name: &str) -> Result<Self, String> {
         match name {
             "perf" => Ok(Self::Perf),
+            "ptrace" => Ok(Self::Ptrace),
             "jfr" => Ok(Self::Jfr),
-            _ => Err("the sampler is perf or jfr".to_owned()),
+            _ => Err("the sampler is perf, ptrace or jfr".to_owned()),
         }
     }
 }

@@ -108,6 +108,12 @@ impl Recorder {
             Ok(None) => {}
             Err(error) => provenance.note(format!("Process {pid} has no Java frames: {error}.")),
         }
+        for library in unwinder.rebuilt_modules() {
+            provenance.note(format!(
+                "{library} has been deleted or replaced on disk, so only its exported functions have names; root can \
+                 read the old file."
+            ));
+        }
         crate::native_image::describe(unwinder, pid, provenance);
     }
 

@@ -1,9 +1,9 @@
 //! One process that is being sampled.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use jlume_linux::Process;
+use jlume_linux::{Process, host};
 use jlume_model::{Symbols, ThreadId};
 use jlume_unwind::hotspot::JavaThread;
 use jlume_unwind::{Modules, Unwinder};
@@ -15,18 +15,25 @@ use crate::{Error, Live};
 /// The flag that makes the JIT record which method each instruction belongs to.
 pub(crate) const PRECISE_FLAG: &str = "DebugNonSafepoints";
 
+/// Where nothing reports new code, the mappings are read again after this long, in case a library has been replaced.
+const MAPPINGS_LIFETIME: Duration = Duration::from_secs(2);
+/// A walk that goes wrong has them read sooner, for at most one part in this many of the time.
+const MAPPING_SHARE: u32 = 25;
+
 /// A process, with what has been learnt of its code and threads.
 pub(crate) struct Tracked {
     pub target: Live,
     pub unwinder: Unwinder,
     pub names: ThreadNames,
     pub calm: Calm,
+    /// When [`Self::refresh_code`] last read the mappings, and how long that took.
+    mapped: Option<(Instant, Duration)>,
 }
 
 impl Tracked {
     /// A process whose mappings are still to be reported.
     pub fn new(pid: u32, unwinder: Unwinder) -> Self {
-        Self { target: Live::of_pid(pid), unwinder, names: ThreadNames::new(pid), calm: Calm::default() }
+        Self { target: Live::of_pid(pid), unwinder, names: ThreadNames::new(pid), calm: Calm::default(), mapped: None }
     }
 
     /// A running process, checked to be readable and, if it is a JVM, of a known layout.
@@ -43,7 +50,7 @@ impl Tracked {
         if unwinder.hotspot(&target)?.is_none() {
             unwinder.prepare_images(&target);
         }
-        Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()), calm: Calm::default() })
+        Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()), calm: Calm::default(), mapped: None })
     }
 
     /// The thread, under the name that it had at `time` on the monotonic clock.
@@ -69,9 +76,21 @@ impl Tracked {
     /// The JVM's object for a thread that has been known since `first_seen` on the monotonic clock.
     pub fn java_thread(&mut self, tid: u32, first_seen: Duration) -> Option<JavaThread> {
         // The older a thread is, the less likely it is to become a Java thread, and the older a list will do.
-        let now = jlume_linux::host::monotonic();
+        let now = host::monotonic();
         let listed_since = now - (now.saturating_sub(first_seen) / 2).min(Duration::from_secs(10));
         self.names.java_thread(tid, listed_since, self.unwinder.hotspot(&self.target).ok()??, &self.target)
+    }
+
+    /// Reads the mappings again if that is due, for a source that is not told of new code. Says whether it did.
+    pub fn refresh_code(&mut self, has_walk_failed: bool) -> bool {
+        let lifetime = |cost| if has_walk_failed { cost * MAPPING_SHARE } else { MAPPINGS_LIFETIME };
+        if self.mapped.is_some_and(|(then, cost)| then.elapsed() < lifetime(cost)) {
+            return false;
+        }
+        let before = host::own_thread_time();
+        let is_read = self.target.map_code(&mut self.unwinder).is_ok();
+        self.mapped = Some((Instant::now(), host::own_thread_time() - before));
+        is_read
     }
 
     /// Turns on the JVM's flag for exact inlining. This is jlume's only write to a target's memory.

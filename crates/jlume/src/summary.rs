@@ -20,7 +20,8 @@ pub fn hottest(profile: &Profile, table: &SampleTable, rows: usize) -> Vec<HotFu
     hot_functions(&profile.symbols, table).into_iter().filter(|row| row.self_weight > 0).take(rows).collect()
 }
 
-fn hottest_table(profile: &Profile, table: &SampleTable, rows: usize) -> String {
+/// The same as a table, followed by an empty line.
+pub fn hottest_table(profile: &Profile, table: &SampleTable, rows: usize) -> String {
     let rows = hottest(profile, table, rows);
     if rows.is_empty() {
         return String::new();

@@ -48,6 +48,49 @@ pub fn monotonic() -> Duration {
     ClockId::CLOCK_MONOTONIC.now().expect("Linux has a monotonic clock").into()
 }
 
+/// The time since the machine started.
+pub fn uptime() -> Duration {
+    ClockId::CLOCK_BOOTTIME.now().expect("Linux has a boot clock").into()
+}
+
+/// The CPU time of the calling thread.
+pub fn own_thread_time() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has thread clocks").into()
+}
+
+/// A time from procfs, which counts hundredths of a second on every architecture that Java runs on.
+pub fn ticks(count: u64) -> Duration {
+    Duration::from_millis(count.saturating_mul(10))
+}
+
+/// The id that the newest process or thread has got.
+pub fn newest_pid() -> Option<u32> {
+    fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().next_back()?.parse().ok()
+}
+
+/// A privilege, by its number in the kernel.
+#[derive(Clone, Copy, Debug)]
+pub enum Capability {
+    /// Reading and tracing any process.
+    SysPtrace = 19,
+    /// Among much else, every use of perf events.
+    SysAdmin = 21,
+}
+
+/// Whether jlume has a capability, in its own user namespace.
+pub fn has(capability: Capability) -> bool {
+    own_status().is_ok_and(|status| status.capeff >> capability as u32 & 1 == 1)
+}
+
+/// Whether jlume's system calls pass through a seccomp filter.
+pub fn has_seccomp_filter() -> bool {
+    own_status().is_ok_and(|status| status.seccomp == Some(libc::SECCOMP_MODE_FILTER))
+}
+
+fn own_status() -> io::Result<procfs::process::Status> {
+    crate::Process::open(std::process::id())?.status()
+}
+
 /// Sleeps until one of the descriptors is readable, a signal arrives or `timeout` passes. Says which are readable.
 pub fn wait(descriptors: &[BorrowedFd<'_>], timeout: Duration) -> Vec<bool> {
     let mut polled: Vec<_> = descriptors.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();

@@ -102,6 +102,12 @@ impl Process {
         Ok(numbered_entries(Dir::openat(&*self.folder, "task", READ, Mode::empty())?))
     }
 
+    /// The processes that one of its threads has started, and that have not been waited for.
+    pub fn children(&self, tid: u32) -> Vec<Self> {
+        let children = self.proc_text(&format!("task/{tid}/children")).unwrap_or_default();
+        children.split_whitespace().filter_map(|pid| Self::open(pid.parse().ok()?).ok()).collect()
+    }
+
     /// Whether it still runs or is stopped, as opposed to ended.
     pub fn is_alive(&self) -> bool {
         self.stat().is_ok_and(|stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1)
@@ -161,7 +167,13 @@ impl Process {
         mapping
             .open_with(own_link(&format!("map_files/{:x}-{:x}", mapping.start, mapping.end)))
             .or_else(|_| mapping.open_with(own_link("exe")))
-            .or_else(|_| mapping.open_with(self.open_in_root(Path::new(&mapping.path), OFlag::O_PATH)))
+            .or_else(|_| mapping.open_with(self.open_in_root(self.inner_path(&mapping.path), OFlag::O_PATH)))
+    }
+
+    /// procfs shows the paths of a process that has called `chroot` from outside its root.
+    fn inner_path<'a>(&self, path: &'a str) -> &'a Path {
+        let root = self.proc_link("root").unwrap_or_default();
+        Path::new(path).strip_prefix(root).unwrap_or(Path::new(path))
     }
 }
 

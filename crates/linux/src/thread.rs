@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
-use crate::Process;
+use crate::{Process, host};
 
 /// Where a thread that cannot run entered the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,11 @@ impl SleepProbe {
     pub fn read(&self) -> io::Result<Option<Sleep>> {
         read_line(&self.0, parse_sleep)
     }
+
+    /// The number of the system call that it sleeps in.
+    pub(crate) fn call(&self) -> Option<i64> {
+        read_line(&self.0, |line| line.split(' ').next()?.parse().ok()).ok()?
+    }
 }
 
 /// How a thread has been scheduled since it started.
@@ -58,14 +63,32 @@ impl Process {
         self.proc_file(&format!("task/{tid}/syscall")).map(SleepProbe)
     }
 
-    /// How one of its threads has been scheduled.
+    /// The probe that gives [`Self::turns`] several times faster.
+    pub fn turns_probe(&self, tid: u32) -> io::Result<TurnsProbe> {
+        self.proc_file(&format!("task/{tid}/schedstat")).map(TurnsProbe)
+    }
+
+    /// How one of its threads has been scheduled. Where the kernel does not keep that, only `running` is not zero.
     pub fn turns(&self, tid: u32) -> io::Result<Turns> {
-        let turns = read_line(&self.proc_file(&format!("task/{tid}/schedstat"))?, |line| {
+        if let Some(turns) = self.turns_probe(tid).ok().and_then(|probe| probe.read()) {
+            return Ok(turns);
+        }
+        self.thread_stat(tid).map(|stat| Turns { running: host::ticks(stat.utime + stat.stime), ..Turns::default() })
+    }
+}
+
+/// One thread's `schedstat` file, which can be read again and again.
+pub struct TurnsProbe(pub(crate) File);
+
+impl TurnsProbe {
+    /// `None` if the thread has ended or has never run, or the kernel does not keep the figures. It does not allocate.
+    pub fn read(&self) -> Option<Turns> {
+        let turns = read_line(&self.0, |line| {
             let mut numbers = line.split_ascii_whitespace().map_while(|number| number.parse().ok());
             let (running, waiting) = (Duration::from_nanos(numbers.next()?), Duration::from_nanos(numbers.next()?));
             Some(Turns { running, waiting, count: numbers.next()? })
         });
-        turns?.ok_or(io::ErrorKind::InvalidData.into())
+        turns.ok()?.filter(|turns| turns.count > 0)
     }
 }
 

@@ -99,7 +99,7 @@ impl Image {
     }
 }
 
-fn install(package: &str, folder: &Path) {
+pub(crate) fn install(package: &str, folder: &Path) {
     let options =
         ["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--only-binary", ":all:", "--target"];
     run(Command::new("python3").args(options).arg(folder).arg(package));

@@ -20,7 +20,7 @@ pub use images::Image;
 pub use jdk::{Jdk, jdk, jdks, newest_jdk};
 pub use measure::{Cost, measure};
 pub use programs::{
-    ASYNC_PROFILER, Program, async_profiler, compile_c, libraries, native_library, native_program, unpacked,
+    ASYNC_PROFILER, Program, async_profiler, compile_c, libraries, musl_java, native_library, native_program, unpacked,
 };
 pub use recordings::{Load, converter_jar, large_recording};
 pub use running::Running;

@@ -100,6 +100,11 @@ impl Unwinder {
         self.space.images()
     }
 
+    /// The libraries whose files are gone, and that have been read from memory with only their exported symbols.
+    pub fn rebuilt_modules(&self) -> impl Iterator<Item = &str> {
+        self.space.rebuilt()
+    }
+
     /// A number that grows while the runtime is seen to compile or free code, which is when stacks must be walked soon.
     pub fn code_changes(&self) -> u64 {
         if let Jvm::Ready(jvm) = &self.jvm { jvm.code_changes() } else { 0 }

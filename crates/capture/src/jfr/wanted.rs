@@ -79,7 +79,8 @@ impl Wanted {
 
     /// Takes over CPU sampling if `failure` means that no sampler outside is allowed, and says whether it did.
     pub fn stand_in(&mut self, failure: &Error, outside: &Options) -> bool {
-        let is_denied = matches!(failure, Error::Yama { .. } | Error::MayNotRead(_) | Error::PerfDenied(_));
+        let is_denied =
+            matches!(failure, Error::Yama { .. } | Error::MayNotRead(_) | Error::PerfDenied(_) | Error::Traced { .. });
         let can_do_without = |event: &String| event == "cpu" || (self.is_all && event == "wall");
         let takes_over =
             is_denied && outside.sampler.is_none() && !outside.precise && outside.events.iter().all(can_do_without);

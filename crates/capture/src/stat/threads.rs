@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use jlume_linux::Process;
 use jlume_linux::perf::{EventSet, NamedEvent, Reading, Subject};
+use jlume_linux::{Process, host};
 use jlume_model::names;
 
 use super::counters::{Plan, open_on};
 use super::java_names::JavaNames;
 use super::report::{Count, is};
-
-/// `/proc` gives times in hundredths of a second on every architecture that Java runs on.
-const NANOS_PER_TICK: u64 = 10_000_000;
 
 /// What `/proc` knows of a thread or a process. Times are in nanoseconds.
 #[derive(Clone, Copy, Default)]
@@ -27,20 +24,17 @@ pub(super) struct Usage {
 impl Usage {
     fn of_thread(process: &Process, tid: u32) -> Option<(String, u64, Self)> {
         let stat = process.thread_stat(tid).ok()?;
-        let text = process.proc_text(&format!("task/{tid}/schedstat")).unwrap_or_default();
-        let numbers: Vec<u64> = text.split_whitespace().filter_map(|word| word.parse().ok()).collect();
-        let (cpu, scheduling) = match numbers[..] {
-            [cpu, wait, turns] if turns > 0 => (cpu, Some([wait, turns])),
-            _ => ((stat.utime + stat.stime) * NANOS_PER_TICK, None),
-        };
+        let turns = process.turns(tid).ok()?;
+        let scheduling = (turns.count > 0).then_some([turns.waiting.as_nanos() as u64, turns.count]);
+        let cpu = turns.running.as_nanos() as u64;
         Some((stat.comm, stat.starttime, Self { cpu, faults: stat.minflt + stat.majflt, scheduling }))
     }
 
     /// With its ended threads, and the children that it has waited for.
     fn of_process(process: &Process) -> Option<Self> {
         let stat = process.stat().ok()?;
-        let own = process.cpu_time().map_or((stat.utime + stat.stime) * NANOS_PER_TICK, |time| time.as_nanos() as u64);
-        let cpu = own + (stat.cutime + stat.cstime).cast_unsigned() * NANOS_PER_TICK;
+        let own = process.cpu_time().unwrap_or(host::ticks(stat.utime + stat.stime));
+        let cpu = (own + host::ticks((stat.cutime + stat.cstime).cast_unsigned())).as_nanos() as u64;
         Some(Self { cpu, faults: stat.minflt + stat.majflt + stat.cminflt + stat.cmajflt, scheduling: None })
     }
 
@@ -170,9 +164,7 @@ impl Threads {
                 let Some((name, born, usage)) = Usage::of_thread(&process, tid) else { continue };
                 live.insert((tid, born), (self.names.of(process.pid(), tid).unwrap_or(name), usage));
                 if self.with_descendants {
-                    let children = process.proc_text(&format!("task/{tid}/children")).unwrap_or_default();
-                    processes
-                        .extend(children.split_whitespace().filter_map(|pid| Process::open(pid.parse().ok()?).ok()));
+                    processes.extend(process.children(tid));
                 }
             }
         }

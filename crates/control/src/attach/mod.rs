@@ -78,6 +78,18 @@ impl Attached {
         jvm.open().map(|_| jvm)
     }
 
+    /// Whether [`Self::to`] could succeed, as far as shows without a word or a signal to the process.
+    pub fn check(process: &Process) -> Result<(), Error> {
+        let jvm = Self::later(process)?;
+        safety::check_running(process)?;
+        let has_socket = jvm.folder.entry(&jvm.socket_name()).is_ok();
+        if has_socket { Ok(()) } else { safety::check_listens_for_signal(process) }
+    }
+
+    fn socket_name(&self) -> String {
+        format!(".java_pid{}", self.inner_pid)
+    }
+
     /// Leaves that to the first command.
     pub(crate) fn later(process: &Process) -> Result<Self, Error> {
         let owner = process.status()?.euid;
@@ -142,7 +154,7 @@ impl Attached {
 
     /// Connects to the JVM's socket, and never to one that is stale or another process's.
     fn connect(&self) -> io::Result<UnixStream> {
-        let entry = self.folder.entry(&format!(".java_pid{}", self.inner_pid))?;
+        let entry = self.folder.entry(&self.socket_name())?;
         if !entry.metadata()?.file_type().is_socket() {
             return Err(io::ErrorKind::NotFound.into());
         }

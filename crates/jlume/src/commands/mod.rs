@@ -2,11 +2,14 @@
 
 mod convert;
 mod diff;
+mod doctor;
 mod events;
 mod jfr;
+mod ps;
 mod record;
 mod report;
 mod stat;
+mod top;
 
 use std::process::ExitCode;
 
@@ -20,6 +23,12 @@ pub enum Command {
     Report(report::Args),
     /// Compare two profiles, and tell real change from noise
     Diff(diff::Args),
+    /// List the JVMs and native images on this host, containers included
+    Ps(ps::Args),
+    /// Say what can be sampled here, and the fix for what cannot
+    Doctor(doctor::Args),
+    /// Watch a process's hottest methods and threads
+    Top(top::Args),
     /// Count a process's events, and say what limits it
     Stat(stat::Args),
     /// List the events that can be counted and sampled here
@@ -35,6 +44,9 @@ impl Command {
             Self::Convert(args) => convert::run(args),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Ps(args) => ps::run(args),
+            Self::Doctor(args) => doctor::run(args),
+            Self::Top(args) => top::run(args),
             Self::Stat(args) => stat::run(args),
             Self::Events(args) => events::run(args),
             Self::Jfr(args) => jfr::run(args),

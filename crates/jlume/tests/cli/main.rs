@@ -1,17 +1,22 @@
 //! The `jlume` command, run as users run it. One module for each feature.
 
 mod arm64;
+mod containers;
 mod convert;
 mod copies;
+mod doctor;
 mod jfr_files;
 mod jfr_live;
 mod native_image;
+mod ps;
+mod ptrace;
 mod record;
 mod recording;
 mod replay;
 mod split;
 mod stacks;
 mod stat;
+mod top;
 mod unwinding;
 mod usage;
 

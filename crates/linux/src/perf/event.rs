@@ -74,6 +74,8 @@ impl Attributes {
     pub fn user_only(mut self) -> Self {
         self.0.set_exclude_kernel(1);
         self.0.set_exclude_hv(1);
+        // Recent kernels count a call chain that may hold their addresses as profiling them.
+        self.0.set_exclude_callchain_kernel(1);
         self
     }
 

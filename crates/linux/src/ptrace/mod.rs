@@ -29,6 +29,19 @@ pub const LONGEST_HOLD: Duration = Duration::from_millis(5);
 /// A thread has to get a CPU to stop, and a throttled cgroup can keep it from one for several periods of 100 ms.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+const RETRIES: usize = 3;
+
+/// The calls that return early when a thread is stopped after they have sent something, even if they are blocking.
+const WRITES: [i64; 7] = [
+    libc::SYS_write,
+    libc::SYS_writev,
+    libc::SYS_sendto,
+    libc::SYS_sendmsg,
+    libc::SYS_sendmmsg,
+    libc::SYS_sendfile,
+    libc::SYS_splice,
+];
+
 /// Whether ptrace may be called at all. Tracing a process also takes the right to read its memory.
 pub fn probe() -> io::Result<()> {
     // No thread traces itself, so a call that gets past seccomp finds no tracee.
@@ -36,6 +49,21 @@ pub fn probe() -> io::Result<()> {
         Ok(()) | Err(Errno::ESRCH) => Ok(()),
         Err(error) => Err(error.into()),
     }
+}
+
+/// The process that keeps `process` traced, as a debugger does and another sampler does not.
+pub fn debugger(process: &Process) -> Option<u32> {
+    let tracer = || Some(process.status().ok()?.tracerpid.cast_unsigned()).filter(|tracer| *tracer != 0);
+    for _ in 0..50 {
+        tracer()?;
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    tracer()
+}
+
+/// Whether a thread sleeps in a call that a stop could cut short; see [`Request::unless`].
+pub fn sleeps_in_write(process: &Process, tid: u32) -> bool {
+    process.sleep_probe(tid).ok().and_then(|probe| probe.call()).is_some_and(|call| WRITES.contains(&call))
 }
 
 /// How to stop a thread.
@@ -89,6 +117,11 @@ impl Stopped<'_> {
         self.report.was_in_kernel
     }
 
+    /// Whether it had a CPU, as opposed to waiting for one.
+    pub fn was_on_cpu(&self) -> bool {
+        self.report.was_on_cpu
+    }
+
     /// Lets a held thread go on, as dropping does. Says whether it has stood still until now.
     pub fn release(&mut self) -> bool {
         std::mem::take(&mut self.is_held) && self.helper.release().unwrap_or(false)
@@ -113,6 +146,12 @@ impl Tracer {
     pub fn stop(&mut self, process: &Process, tid: u32, request: Request) -> io::Result<Outcome<'_>> {
         let order = Order { pid: process.pid(), tid, request };
         let mut report = self.order(order)?;
+        // Another sampler has a thread only for a moment, which may be over before it can be blamed.
+        for _ in 0..RETRIES {
+            if report.verdict == Verdict::Failed(Errno::EPERM) && !is_taken(process, tid) {
+                report = self.order(order)?;
+            }
+        }
         // Yama lets a process trace its descendants, and those of jlume are not the helper's.
         if report.verdict == Verdict::Failed(Errno::EPERM)
             && self.placement == Placement::Process

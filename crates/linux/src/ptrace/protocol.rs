@@ -11,7 +11,7 @@ use super::Request;
 
 /// ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15.
 pub(super) const REGISTERS: usize = crate::perf::REGISTER_MASK.count_ones() as usize;
-const REPORT_WORDS: usize = 4 + REGISTERS;
+const REPORT_WORDS: usize = 5 + REGISTERS;
 
 /// One end of the connection.
 #[derive(Debug)]
@@ -99,29 +99,33 @@ impl Verdict {
 pub(super) struct Report {
     pub verdict: Verdict,
     pub was_in_kernel: bool,
+    pub was_on_cpu: bool,
     pub stack_len: usize,
     pub registers: [u64; REGISTERS],
 }
 
 impl Report {
     pub fn of(verdict: Verdict) -> Self {
-        Self { verdict, was_in_kernel: false, stack_len: 0, registers: [0; REGISTERS] }
+        Self { verdict, was_in_kernel: false, was_on_cpu: false, stack_len: 0, registers: [0; REGISTERS] }
     }
 
     pub fn to_words(self) -> [u64; REPORT_WORDS] {
         let plain = Verdict::PLAIN.iter().position(|plain| *plain == self.verdict).unwrap_or(usize::MAX);
         let errno = if let Verdict::Failed(errno) = self.verdict { errno as u64 } else { 0 };
         let mut words = [0; REPORT_WORDS];
-        words[..4].copy_from_slice(&[plain as u64, errno, self.was_in_kernel.into(), self.stack_len as u64]);
-        words[4..].copy_from_slice(&self.registers);
+        let head = [plain as u64, errno, self.was_in_kernel.into(), self.was_on_cpu.into(), self.stack_len as u64];
+        words[..5].copy_from_slice(&head);
+        words[5..].copy_from_slice(&self.registers);
         words
     }
 
-    pub fn from_words([plain, errno, was_in_kernel, stack_len, registers @ ..]: [u64; REPORT_WORDS]) -> Self {
+    pub fn from_words(words: [u64; REPORT_WORDS]) -> Self {
+        let [plain, errno, was_in_kernel, was_on_cpu, stack_len, registers @ ..] = words;
         let verdict = Verdict::PLAIN.get(plain as usize).copied();
         Self {
             verdict: verdict.unwrap_or(Verdict::Failed(Errno::from_raw(errno as i32))),
             was_in_kernel: was_in_kernel != 0,
+            was_on_cpu: was_on_cpu != 0,
             stack_len: stack_len as usize,
             registers,
         }

@@ -1,7 +1,9 @@
 //! One stop of one thread, as the helper makes it. Nothing here allocates.
 
+use std::ffi::CStr;
 use std::io::{IoSliceMut, Write};
 use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
@@ -12,6 +14,7 @@ use nix::unistd::Pid;
 
 use super::arch::State;
 use super::protocol::{Order, Report, Verdict};
+use crate::thread::TurnsProbe;
 
 /// What is copied of a stack whose end is not known, such as a coroutine's.
 const FOREIGN_STACK: usize = 256 << 10;
@@ -20,6 +23,7 @@ const FOREIGN_STACK: usize = 256 << 10;
 pub(super) struct Traced {
     tid: Pid,
     is_first_thread: bool,
+    was_on_cpu: bool,
     registers: State,
     /// The signal that it was about to handle, or 0.
     signal: i32,
@@ -28,6 +32,9 @@ pub(super) struct Traced {
 impl Traced {
     pub fn stop(order: Order) -> Result<Self, Verdict> {
         let tid = Pid::from_raw(order.tid.cast_signed());
+        let clock = thread_file(order, "schedstat").map(|file| TurnsProbe(file.into()));
+        let turns = || Some(clock.as_ref()?.read()?.count);
+        let earlier_turns = turns();
         match state(order) {
             Some(b'R' | b'T' | b't') => {}
             None | Some(b'Z' | b'X') => return Err(Verdict::Ended),
@@ -48,7 +55,8 @@ impl Traced {
         if !is_event || signal == libc::SIGTRAP {
             registers.restart_call(tid);
         }
-        Ok(Self { tid, is_first_thread: order.tid == order.pid, registers, signal: if is_event { 0 } else { signal } })
+        let (is_first_thread, was_on_cpu) = (order.tid == order.pid, turns() == earlier_turns);
+        Ok(Self { tid, is_first_thread, was_on_cpu, registers, signal: if is_event { 0 } else { signal } })
     }
 
     pub fn copy(&self, stack: &mut [u8]) -> Report {
@@ -63,6 +71,7 @@ impl Traced {
         Report {
             verdict: Verdict::Stopped,
             was_in_kernel: r.was_in_system_call(),
+            was_on_cpu: self.was_on_cpu,
             stack_len: read(self.tid, r.stack_pointer(), &mut stack[..len]),
             registers: r.values(),
         }
@@ -76,11 +85,16 @@ impl Traced {
     }
 }
 
-/// The letter for a thread's state, if it is one of the process's.
-fn state(Order { pid, tid, .. }: Order) -> Option<u8> {
-    let mut path = [0; 48];
-    write!(&mut path[..], "/proc/{pid}/task/{tid}/stat").ok()?;
-    let file = open(std::ffi::CStr::from_bytes_until_nul(&path).ok()?, OFlag::O_RDONLY, Mode::empty()).ok()?;
+/// Opens a thread's file in procfs, if the thread is one of the process's.
+fn thread_file(Order { pid, tid, .. }: Order, name: &str) -> Option<OwnedFd> {
+    let mut path = [0; 64];
+    write!(&mut path[..], "/proc/{pid}/task/{tid}/{name}").ok()?;
+    open(CStr::from_bytes_until_nul(&path).ok()?, OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty()).ok()
+}
+
+/// The letter for a thread's state.
+fn state(order: Order) -> Option<u8> {
+    let file = thread_file(order, "stat")?;
     let mut start = [0; 64];
     nix::unistd::read(&file, &mut start).ok()?;
     start.get(start.iter().rposition(|&byte| byte == b')')? + 2).copied()

@@ -6,14 +6,15 @@ use libc::user_regs_struct;
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
+use super::WRITES;
 use super::protocol::REGISTERS;
 
 /// The kernel's own result for "run the call again, unless a signal handler runs first; then fail with EINTR".
 const ERESTARTNOHAND: i64 = 514;
 
-/// The calls that fail with EINTR when a thread is merely stopped, having done nothing. Those on sockets do so when the
-/// socket has a timeout. The kernel restarts all others by itself.
-const NOT_RESTARTED: [i64; 23] = [
+/// The calls besides writes that fail with EINTR when a thread is merely stopped, having done nothing. Those on sockets
+/// do so when the socket has a timeout. The kernel restarts all others by itself.
+const NOT_RESTARTED: [i64; 16] = [
     libc::SYS_epoll_wait,
     libc::SYS_epoll_pwait,
     libc::SYS_epoll_pwait2,
@@ -30,13 +31,6 @@ const NOT_RESTARTED: [i64; 23] = [
     libc::SYS_recvfrom,
     libc::SYS_recvmsg,
     libc::SYS_recvmmsg,
-    libc::SYS_write,
-    libc::SYS_writev,
-    libc::SYS_sendto,
-    libc::SYS_sendmsg,
-    libc::SYS_sendmmsg,
-    libc::SYS_sendfile,
-    libc::SYS_splice,
 ];
 
 /// The code segment of 64-bit programs. Others number their calls differently.
@@ -72,7 +66,10 @@ impl State {
     /// Takes back the failure of a call that the thread entered just as it was stopped.
     pub fn restart_call(&self, tid: Pid) {
         let has_failed = self.0.rax.cast_signed() == -i64::from(libc::EINTR);
-        if has_failed && self.0.cs == CODE_SEGMENT_64 && NOT_RESTARTED.contains(&self.0.orig_rax.cast_signed()) {
+        if has_failed
+            && self.0.cs == CODE_SEGMENT_64
+            && NOT_RESTARTED.iter().chain(&WRITES).any(|call| *call == self.0.orig_rax.cast_signed())
+        {
             let result = std::ptr::without_provenance_mut(offset_of!(user_regs_struct, rax));
             let _ = ptrace::write_user(tid, result, -ERESTARTNOHAND);
         }

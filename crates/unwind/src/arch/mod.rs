@@ -5,6 +5,7 @@
 
 mod aarch64;
 mod flow;
+pub(crate) mod musl;
 mod registers;
 mod simulate;
 mod x86_64;

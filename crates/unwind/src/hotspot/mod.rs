@@ -52,7 +52,7 @@ pub enum Error {
     UnknownLayout { version: String, missing: String },
     #[error("{0} is not a HotSpot JVM; jlume reads HotSpot and GraalVM native images")]
     NotHotSpot(String),
-    #[error("cannot read the JVM's library {0}; if it has been replaced on disk, run jlume as root")]
+    #[error("cannot read the JVM's library {0}, from its file or from memory; try running jlume as root")]
     Unreadable(String),
     #[error(transparent)]
     Read(#[from] ReadError),

@@ -10,9 +10,10 @@ use object::read::elf::ElfFile64;
 use object::{CompressionFormat, LittleEndian as Le, Object, ObjectSection, ObjectSymbol};
 
 use super::cfi::{Rule, Section, Table};
+use super::rebuilt::Rebuilt;
 use super::symbols::SymbolTable;
 use crate::arch::Code;
-use crate::native_image::{Image, Tables};
+use crate::native_image::{self, Image, Tables};
 use crate::{Bytes, Region, Target};
 
 pub(super) type Elf<'a> = ElfFile64<'a, Le>;
@@ -38,7 +39,10 @@ impl Modules {
         let key = (region.file_id, region.path.clone());
         let mut modules = self.0.borrow_mut();
         modules.get(&key).and_then(Weak::upgrade).or_else(|| {
-            let module = Rc::new(Module::new(&region.path, target.mapped_file(region)?)?);
+            let module = Rc::new(match target.mapped_file(region) {
+                Some(file) => Module::new(&region.path, file)?,
+                None => Module::rebuilt(region, target)?,
+            });
             modules.retain(|_, module| module.strong_count() > 0);
             modules.insert(key, Rc::downgrade(&module));
             Some(module)
@@ -50,6 +54,7 @@ impl Modules {
 pub struct Module {
     path: String,
     file: Bytes,
+    is_rebuilt: bool,
     segments: Vec<ProgramHeader64<Le>>,
     /// Files that hold what has been stripped from this one.
     debug_files: OnceCell<Vec<Bytes>>,
@@ -62,12 +67,25 @@ impl Module {
     fn new(path: &str, file: Bytes) -> Option<Self> {
         let segments = Elf::parse((*file).as_ref()).ok()?.elf_program_headers().to_vec();
         let (debug_files, tables, symbols, image) = Default::default();
-        Some(Self { path: path.to_owned(), file, segments, debug_files, tables, symbols, image })
+        Some(Self { path: path.to_owned(), file, is_rebuilt: false, segments, debug_files, tables, symbols, image })
     }
 
     /// A packed executable, from what its process has unpacked.
     pub(super) fn unpacked(file: Vec<u8>, image: Image) -> Option<Self> {
         Some(Self { image: Some(image).into(), ..Self::new("", Rc::new(file))? })
+    }
+
+    /// A module whose file has been deleted or replaced, from what its process has loaded.
+    fn rebuilt(region: &Region, target: &dyn Target) -> Option<Self> {
+        let rebuilt = Rebuilt::read(region, target)?;
+        let is_large = region.end - region.start >= native_image::MIN_CODE_BYTES;
+        let image = is_large.then(|| Image::in_memory(&rebuilt, target)).flatten().filter(|image| image.tables.is_ok());
+        Some(Self { is_rebuilt: true, image: image.into(), ..Self::new(&region.path, Rc::new(rebuilt.file))? })
+    }
+
+    /// Whether it has been read from memory, which holds only the symbols that it exports.
+    pub(super) fn is_rebuilt(&self) -> bool {
+        self.is_rebuilt
     }
 
     /// What it has as a GraalVM native image, if it is one.

@@ -9,8 +9,9 @@ use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
 
 use super::cfi::Rule;
 use super::module::{Module, Modules};
-use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, explore};
-use crate::native_image::{self, Image, JavaSite, Unpacked};
+use super::rebuilt::Rebuilt;
+use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, explore, musl};
+use crate::native_image::{self, Image, JavaSite};
 use crate::walk::{End, Walk};
 use crate::{Region, StackCopy, Target};
 
@@ -136,8 +137,9 @@ impl Space {
     /// Makes a module of each `wanted` region without a file that holds an unpacked executable. Each is tried once.
     fn adopt_unpacked(&mut self, wanted: impl Fn(&Region) -> bool, target: &dyn Target) {
         for region in self.fileless.extract_if(.., |region| wanted(region)) {
-            let loaded = Unpacked::read(&region, target).and_then(|Unpacked { file, bias, image }| {
-                Some(Loaded { module: Rc::new(Module::unpacked(file, image)?), bias })
+            let loaded = Rebuilt::read(&region, target).and_then(|rebuilt| {
+                let image = Image::in_memory(&rebuilt, target)?;
+                Some(Loaded { module: Rc::new(Module::unpacked(rebuilt.file, image)?), bias: rebuilt.bias })
             });
             self.has_lost_packed |= loaded.is_none() && native_image::is_from_upx(&region);
             if loaded.is_some() {
@@ -168,6 +170,12 @@ impl Space {
             Some((mapped.name(), loaded.bias, loaded.module.image()?))
         });
         opened.chain(self.has_lost_packed.then_some(("executable", 0, &LOST)))
+    }
+
+    /// The names of the modules that have been read from memory, for lack of their files.
+    pub fn rebuilt(&self) -> impl Iterator<Item = &str> {
+        let is_rebuilt = |loaded: &Option<Loaded>| loaded.as_ref().is_some_and(|loaded| loaded.module.is_rebuilt());
+        self.mapped.values().filter(move |mapped| mapped.loaded.get().is_some_and(is_rebuilt)).map(Mapped::name)
     }
 
     fn at(&self, address: u64) -> Option<&Mapped> {
@@ -312,6 +320,9 @@ impl Space {
 
     /// Finds the caller from the instructions, or failing that from the frame pointer.
     fn step_without_table(&self, walk: &mut Walk<'_>, is_generated: &dyn Fn(u64) -> bool) -> Result<(), End> {
+        if let Some(interrupted) = musl::interrupted_by_signal(&walk.registers, &walk.stack, walk.target) {
+            return walk.return_to(interrupted).map(|()| walk.interrupted = true);
+        }
         let pc = walk.registers.pc();
         let is_caller = |caller: &Registers| {
             (self.at(caller.pc()).is_some() || is_generated(caller.pc())) && follows_call(caller.pc(), walk.target)
@@ -329,7 +340,11 @@ impl Space {
         // Where there is a link register, C compilers save it at the bottom of the frame, which hides the frame's size.
         let by_pointer = || walk.caller_by_frame_pointer().ok().filter(|_| walk.arch.link_register().is_none());
         let caller = simulated.or_else(|| by_pointer().filter(is_caller));
-        walk.return_to(caller.ok_or(End::NoUnwindInfo)?)
+        match caller {
+            Some(caller) => walk.return_to(caller),
+            None if musl::starts_thread(walk.registers.sp(), &walk.stack, walk.target) => Err(End::Root),
+            None => Err(End::NoUnwindInfo),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ mod tables;
 mod thread_names;
 
 pub use file::ImageFile;
-pub(crate) use packed::{Unpacked, is_from_upx, may_be_unpacked};
+pub(crate) use packed::{is_from_upx, may_be_unpacked};
 pub(crate) use step::JavaSite;
 pub use tables::{Method, MethodName, SourceFrame, Tables};
 

@@ -115,7 +115,7 @@ fn record(
 }
 
 /// Tells wrong options, which exit with status 2, from failures.
-fn usage(error: Error) -> anyhow::Error {
+pub(super) fn usage(error: Error) -> anyhow::Error {
     match error {
         Error::UnknownEvent(_) | Error::TooFast => Usage(error.to_string()).into(),
         error => error.into(),
