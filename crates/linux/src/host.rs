@@ -58,6 +58,22 @@ pub fn own_thread_time() -> Duration {
     ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has thread clocks").into()
 }
 
+/// Has the calling thread, and those that it starts, run as soon as they wake, in turns that are as much shorter. They
+/// get no more CPU time for it. Before Linux 6.12 this does nothing, and is hardly needed.
+pub fn wake_promptly() {
+    const SHORTEST_TURN_NANOS: u64 = 100_000;
+    let size = size_of::<libc::sched_attr>();
+    // SAFETY: zeroes are a valid `sched_attr`, and each call gets a pointer to one with its size.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        let is_read = libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0;
+        if is_read && attributes.sched_policy == libc::SCHED_OTHER.cast_unsigned() {
+            attributes.sched_runtime = SHORTEST_TURN_NANOS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}
+
 /// A time from procfs, which counts hundredths of a second on every architecture that Java runs on.
 pub fn ticks(count: u64) -> Duration {
     Duration::from_millis(count.saturating_mul(10))

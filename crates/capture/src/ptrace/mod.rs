@@ -63,6 +63,8 @@ impl PtraceSource {
     }
 
     fn new(processes: Vec<Followed>, is_launched: bool, options: &Options, why: &str, recorder: &mut Recorder) -> Self {
+        // A tick that waits for the end of a thread's turn finds it where it gives way, and not where it runs.
+        host::wake_promptly();
         let period = options.rate.period();
         let event = Event { period: Some(period), ..Event::new("cpu", Unit::Samples) };
         recorder.profile.table_mut(&event);
