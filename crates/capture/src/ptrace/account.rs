@@ -49,7 +49,10 @@ pub(super) fn periods(time: Duration, period: Duration) -> u64 {
 pub(super) enum Found {
     InUserMode,
     InKernel,
-    /// Waiting for a CPU, in a system call. Threads wait there after every wake-up, which on a busy machine says
+    /// In a system call, and without a CPU only since this tick began. Mostly jlume has taken it, but the thread may
+    /// also have just woken. So this may not get far ahead of its system time.
+    DisplacedInKernel,
+    /// Waiting for longer, or in a call that gives way. Threads wait there after every wake-up, which on a busy machine says
     /// little of where their CPU time goes. So this only makes up for system time that other samples have missed.
     WaitingInKernel,
     /// Not stopped, in a native method that is little but a system call. It may be running or waiting for a CPU.
@@ -74,6 +77,10 @@ impl Account {
         let unpaid = in_kernel.saturating_sub(self.paid_in_kernel);
         let most = match found {
             Found::WaitingInKernel => periods(unpaid.saturating_sub(KERNEL_SLACK + in_kernel / 5), terms.period),
+            Found::DisplacedInKernel => {
+                let most = in_kernel + in_kernel / 4 + KERNEL_SLACK / 2;
+                periods(most.saturating_sub(self.paid_in_kernel), terms.period)
+            }
             Found::InInputOrOutput => periods(unpaid, terms.period),
             _ => u64::MAX,
         };

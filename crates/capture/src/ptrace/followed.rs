@@ -31,7 +31,7 @@ pub(super) struct Followed {
     /// The CPU time of the children that it has waited for.
     children_cpu: Duration,
     /// Its CPU time that has been traced to threads, or found to be that of ended ones.
-    explained: Duration,
+    pub explained: Duration,
     /// The newest process id on the machine at the last sweep, if there has been one.
     newest_pid: Option<u32>,
     next_sweep: Instant,
@@ -51,8 +51,6 @@ pub(super) struct Watched {
     /// On the monotonic clock.
     pub first_seen: Duration,
     time: Turns,
-    /// CPU time up to this reading is no sign that it is running.
-    idle_until: Duration,
     clock: Option<TurnsProbe>,
     last_run: Option<Instant>,
 }
@@ -66,7 +64,7 @@ pub(super) struct Change {
 
 impl Watched {
     fn new(time: Turns) -> Self {
-        let (is_active, last_write, excuse, is_carrier, idle_until, clock, last_run) = Default::default();
+        let (is_active, last_write, excuse, is_carrier, clock, last_run) = Default::default();
         Self {
             account: Account::default(),
             is_active,
@@ -75,30 +73,21 @@ impl Watched {
             is_carrier,
             first_seen: host::monotonic(),
             time,
-            idle_until,
             clock,
             last_run,
         }
     }
 
     /// Returns the CPU time that is new; `None` if the thread has ended.
-    fn read(&mut self, process: &Process, tid: u32, now: Instant) -> Option<Duration> {
+    pub fn read(&mut self, process: &Process, tid: u32, now: Instant) -> Option<Duration> {
         let time = self.clock.as_ref().and_then(TurnsProbe::read).or_else(|| process.turns(tid).ok())?;
         let new = time.running.saturating_sub(self.time.running);
-        if time.count != self.time.count || time.running > self.time.running.max(self.idle_until) {
+        if time.count != self.time.count || time.running > self.time.running {
             (self.is_active, self.last_run) = (true, Some(now));
         }
         self.time = time;
         self.account.add(new);
         Some(new)
-    }
-
-    /// Leaves it alone until it has run again. A stop before that would find it at the same place, and cost it its turn.
-    pub fn await_next_turn(&mut self, process: &Process, tid: u32) {
-        let now = process.turns(tid).unwrap_or(self.time);
-        // The new CPU time is left for the next reading.
-        (self.time.count, self.is_active) = (now.count, false);
-        self.idle_until = now.running;
     }
 
     fn has_run_lately(&self, now: Instant) -> bool {

@@ -29,10 +29,11 @@ pub(super) struct Looked {
     pub weight: u64,
 }
 
-/// Samples a thread, if it is running.
+/// Samples a thread, if it is running. `tick` is when jlume woke to look at it.
 pub(super) fn at(
     followed: &mut Followed,
     tid: u32,
+    tick: Instant,
     terms: Terms,
     tracer: &mut Tracer,
     recorder: &mut Recorder,
@@ -55,11 +56,14 @@ pub(super) fn at(
     let symbols = &mut recorder.profile.symbols;
     tracked.refresh_code(false);
     let java = tracked.java_thread(tid, watched.first_seen);
-    let mut look = Look { process: &process, tid, java, watched, tracked, symbols };
+    let mut look = Look { process: &process, tid, tick, java, watched, tracked, symbols };
     let Some(Seen { still, walked, found }) = look.try_repeatedly(tracer)? else { return Ok(None) };
+    // It may have run for a while before the helper got to it, and a stop brings its clock up to date.
+    followed.explained += watched.read(&process, tid, Instant::now()).unwrap_or_default();
     let weight = watched.account.pay(found, host::ticks(stat.stime), terms);
     if found == Found::WaitingInKernel {
-        watched.await_next_turn(&process, tid);
+        // A stop before it has run again would find it at the same place, and cost it its turn.
+        watched.is_active = false;
     }
     if weight == 0 {
         return Ok(None);
@@ -80,6 +84,7 @@ pub(super) fn at(
 struct Look<'a> {
     process: &'a Process,
     tid: u32,
+    tick: Instant,
     java: Option<JavaThread>,
     watched: &'a mut Watched,
     tracked: &'a mut Tracked,
@@ -159,10 +164,11 @@ impl Look<'_> {
             }
         };
         let rest = hold.then(|| self.rest()).flatten().filter(|_| stopped.release()).unwrap_or_default();
-        let found = match (stopped.was_in_kernel(), stopped.was_on_cpu()) {
-            (false, _) => Found::InUserMode,
-            (true, true) => Found::InKernel,
-            (true, false) => Found::WaitingInKernel,
+        let found = match stopped.waited() {
+            _ if !stopped.was_in_kernel() => Found::InUserMode,
+            Duration::ZERO => Found::InKernel,
+            waited if waited <= self.tick.elapsed() && !stopped.was_giving_way() => Found::DisplacedInKernel,
+            _ => Found::WaitingInKernel,
         };
         let Some(registers) = Arch::HOST.perf_registers(stopped.registers()) else { return Ok(Attempt::Missed) };
         let (tid, bytes) = (self.tid, stopped.stack().to_vec());

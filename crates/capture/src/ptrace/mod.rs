@@ -105,7 +105,7 @@ impl PtraceSource {
         }
     }
 
-    fn sample(&mut self, recorder: &mut Recorder) -> Result<(), Error> {
+    fn sample(&mut self, tick: Instant, recorder: &mut Recorder) -> Result<(), Error> {
         let deadline = Instant::now() + LONGEST_TICK;
         let of_process = |(index, followed): (usize, &Followed)| {
             followed.candidates().map(move |(tid, owed)| (owed, index, tid)).collect::<Vec<_>>()
@@ -117,7 +117,7 @@ impl PtraceSource {
             if terms.weight(owed) == 0 {
                 break;
             }
-            match look::at(&mut self.processes[index], tid, terms, &mut self.tracer, recorder) {
+            match look::at(&mut self.processes[index], tid, tick, terms, &mut self.tracer, recorder) {
                 Ok(Some(Looked { stack, thread, weight })) => self.record(stack, Some(thread), weight, recorder),
                 Ok(None) => {}
                 // A process may gain other rights on the way, and then its CPU time stays without stacks.
@@ -164,7 +164,7 @@ impl Source for PtraceSource {
         let (start, cpu_before) = (Instant::now(), host::own_thread_time());
         self.poll(recorder);
         let polling = host::own_thread_time() - cpu_before;
-        self.sample(recorder)?;
+        self.sample(start, recorder)?;
         if start >= self.next_settling {
             self.next_settling = start + SETTLING_INTERVAL;
             self.settle(false, recorder);

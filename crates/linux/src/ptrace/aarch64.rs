@@ -44,8 +44,8 @@ impl State {
         self.thread_pointer
     }
 
-    pub fn was_in_system_call(&self) -> bool {
-        self.was_in_system_call
+    pub fn system_call(&self) -> Option<i64> {
+        self.was_in_system_call.then_some(self.general.regs[8].cast_signed())
     }
 
     /// A failed call cannot be taken back here: its result has overwritten its first argument.

@@ -29,6 +29,10 @@ pub const LONGEST_HOLD: Duration = Duration::from_millis(5);
 /// A thread has to get a CPU to stop, and a throttled cgroup can keep it from one for several periods of 100 ms.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// The calls that sleep, that wake a rival, or that read the thread's CPU clock and so find its turn over.
+const GIVING_WAY: [i64; 5] =
+    [libc::SYS_futex, libc::SYS_sched_yield, libc::SYS_clock_nanosleep, libc::SYS_clock_gettime, libc::SYS_getrusage];
+
 const RETRIES: usize = 3;
 
 /// The calls that return early when a thread is stopped after they have sent something, even if they are blocking.
@@ -114,12 +118,17 @@ impl Stopped<'_> {
 
     /// Whether it was inside a system call.
     pub fn was_in_kernel(&self) -> bool {
-        self.report.was_in_kernel
+        self.report.call.is_some()
     }
 
-    /// Whether it had a CPU, as opposed to waiting for one.
-    pub fn was_on_cpu(&self) -> bool {
-        self.report.was_on_cpu
+    /// Whether that is a call in which threads are often found without a CPU although they use little there.
+    pub fn was_giving_way(&self) -> bool {
+        self.report.call.is_some_and(|call| GIVING_WAY.contains(&call))
+    }
+
+    /// How long it had been waiting for a CPU when it got the one to stop on; zero if it was running.
+    pub fn waited(&self) -> Duration {
+        self.report.waited
     }
 
     /// Lets a held thread go on, as dropping does. Says whether it has stood still until now.

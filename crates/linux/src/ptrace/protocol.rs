@@ -9,7 +9,7 @@ use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockType, recv, send, 
 
 use super::Request;
 
-/// ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15.
+/// Those of a perf sample.
 pub(super) const REGISTERS: usize = crate::perf::REGISTER_MASK.count_ones() as usize;
 const REPORT_WORDS: usize = 5 + REGISTERS;
 
@@ -98,34 +98,40 @@ impl Verdict {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Report {
     pub verdict: Verdict,
-    pub was_in_kernel: bool,
-    pub was_on_cpu: bool,
+    pub call: Option<i64>,
+    pub waited: Duration,
     pub stack_len: usize,
     pub registers: [u64; REGISTERS],
 }
 
 impl Report {
     pub fn of(verdict: Verdict) -> Self {
-        Self { verdict, was_in_kernel: false, was_on_cpu: false, stack_len: 0, registers: [0; REGISTERS] }
+        Self { verdict, call: None, waited: Duration::ZERO, stack_len: 0, registers: [0; REGISTERS] }
     }
 
     pub fn to_words(self) -> [u64; REPORT_WORDS] {
         let plain = Verdict::PLAIN.iter().position(|plain| *plain == self.verdict).unwrap_or(usize::MAX);
         let errno = if let Verdict::Failed(errno) = self.verdict { errno as u64 } else { 0 };
         let mut words = [0; REPORT_WORDS];
-        let head = [plain as u64, errno, self.was_in_kernel.into(), self.was_on_cpu.into(), self.stack_len as u64];
+        let head = [
+            plain as u64,
+            errno,
+            self.call.unwrap_or(-1).cast_unsigned(),
+            self.waited.as_nanos() as u64,
+            self.stack_len as u64,
+        ];
         words[..5].copy_from_slice(&head);
         words[5..].copy_from_slice(&self.registers);
         words
     }
 
     pub fn from_words(words: [u64; REPORT_WORDS]) -> Self {
-        let [plain, errno, was_in_kernel, was_on_cpu, stack_len, registers @ ..] = words;
+        let [plain, errno, call, waited, stack_len, registers @ ..] = words;
         let verdict = Verdict::PLAIN.get(plain as usize).copied();
         Self {
             verdict: verdict.unwrap_or(Verdict::Failed(Errno::from_raw(errno as i32))),
-            was_in_kernel: was_in_kernel != 0,
-            was_on_cpu: was_on_cpu != 0,
+            call: Some(call.cast_signed()).filter(|number| *number >= 0),
+            waited: Duration::from_nanos(waited),
             stack_len: stack_len as usize,
             registers,
         }

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::io::{IoSliceMut, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
@@ -23,7 +24,7 @@ const FOREIGN_STACK: usize = 256 << 10;
 pub(super) struct Traced {
     tid: Pid,
     is_first_thread: bool,
-    was_on_cpu: bool,
+    waited: Duration,
     registers: State,
     /// The signal that it was about to handle, or 0.
     signal: i32,
@@ -33,8 +34,8 @@ impl Traced {
     pub fn stop(order: Order) -> Result<Self, Verdict> {
         let tid = Pid::from_raw(order.tid.cast_signed());
         let clock = thread_file(order, "schedstat").map(|file| TurnsProbe(file.into()));
-        let turns = || Some(clock.as_ref()?.read()?.count);
-        let earlier_turns = turns();
+        let waiting = || clock.as_ref().and_then(TurnsProbe::read).unwrap_or_default().waiting;
+        let earlier_waiting = waiting();
         match state(order) {
             Some(b'R' | b'T' | b't') => {}
             None | Some(b'Z' | b'X') => return Err(Verdict::Ended),
@@ -55,8 +56,8 @@ impl Traced {
         if !is_event || signal == libc::SIGTRAP {
             registers.restart_call(tid);
         }
-        let (is_first_thread, was_on_cpu) = (order.tid == order.pid, turns() == earlier_turns);
-        Ok(Self { tid, is_first_thread, was_on_cpu, registers, signal: if is_event { 0 } else { signal } })
+        let (is_first_thread, waited) = (order.tid == order.pid, waiting().saturating_sub(earlier_waiting));
+        Ok(Self { tid, is_first_thread, waited, registers, signal: if is_event { 0 } else { signal } })
     }
 
     pub fn copy(&self, stack: &mut [u8]) -> Report {
@@ -70,8 +71,8 @@ impl Traced {
         };
         Report {
             verdict: Verdict::Stopped,
-            was_in_kernel: r.was_in_system_call(),
-            was_on_cpu: self.was_on_cpu,
+            call: r.system_call(),
+            waited: self.waited,
             stack_len: read(self.tid, r.stack_pointer(), &mut stack[..len]),
             registers: r.values(),
         }

@@ -59,8 +59,8 @@ impl State {
         self.0.fs_base
     }
 
-    pub fn was_in_system_call(&self) -> bool {
-        self.0.orig_rax.cast_signed() >= 0
+    pub fn system_call(&self) -> Option<i64> {
+        Some(self.0.orig_rax.cast_signed()).filter(|number| *number >= 0)
     }
 
     /// Takes back the failure of a call that the thread entered just as it was stopped.
