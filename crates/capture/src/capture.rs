@@ -1,14 +1,18 @@
 //! The capture loop.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::process::Child;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jlume_linux::{Process, host};
 use jlume_model::Profile;
 
 use crate::jfr::{self, JfrSource, Wanted};
+use crate::perf::{PerfSource, Scope, is_counted};
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::tracked::Tracked;
@@ -59,6 +63,9 @@ impl Capture {
     pub fn launch(program: &OsString, arguments: &[OsString], options: &Options) -> Result<(Self, Child), Error> {
         let (wanted, outside) = Wanted::split(options);
         check(&outside)?;
+        if outside.has("malloc") {
+            return Err(Error::NeedsTarget("malloc".to_owned()));
+        }
         let mut recorder = Recorder::new();
         let words: Vec<_> =
             std::iter::once(program).chain(arguments).map(|word| word.to_string_lossy().into_owned()).collect();
@@ -72,6 +79,31 @@ impl Capture {
         let process = Process::open(child.id()).map_err(failed)?;
         sources.extend(JfrSource::launched(&process, &wanted, preset).map(JfrSource::boxed));
         Ok((Self::new(sources, recorder, process, start), child))
+    }
+
+    /// Starts sampling every process, or those of the cgroup with this folder.
+    pub fn all(cgroup: Option<&Path>, options: &Options) -> Result<Self, Error> {
+        check(options)?;
+        if let Some(event) = options.events.iter().find(|event| *event != "cpu" && !is_counted(event)) {
+            return Err(Error::NeedsTarget(event.clone()));
+        }
+        let open = |path: &Path| {
+            let folder = File::open(path).ok().filter(|_| path.join("cgroup.procs").exists());
+            folder.map(Arc::new).ok_or_else(|| Error::NoCgroup(path.display().to_string()))
+        };
+        let (scope, mut recorder) = (Scope::Cpus(cgroup.map(open).transpose()?), Recorder::new());
+        // Each process that is sampled is held by a descriptor.
+        host::raise_descriptor_limit();
+        let start = host::monotonic();
+        let cpu = options.for_clocks().map(|options| PerfSource::cpu(&scope, &options, &mut recorder)).transpose()?;
+        let sources = cpu.into_iter().chain(PerfSource::counted(&scope, options, &mut recorder)?).map(boxed).collect();
+        // Only jlume's own end ends such a capture.
+        let own = Process::open(std::process::id()).map_err(Error::Perf)?;
+        let mut capture = Self::new(sources, recorder, own, start);
+        let provenance = &mut capture.recorder.profile.provenance;
+        (provenance.pid, provenance.target) =
+            (None, Some(cgroup.map_or("every process".into(), Path::to_string_lossy).into_owned()));
+        Ok(capture)
     }
 
     fn new(sources: Vec<Box<dyn Source>>, mut recorder: Recorder, process: Process, start: Duration) -> Self {
@@ -145,10 +177,14 @@ fn attach_outside(
         tracked.make_precise(process)?;
     }
     recorder.processes.insert(process.pid(), tracked);
-    let mut sources: Vec<Box<dyn Source>> = Vec::new();
-    if options.events.iter().any(|event| event == "cpu" || event == "wall") {
-        let sampler = sampler::attach(process, options, recorder)?;
-        sources.extend(watch::around(sampler, options, recorder));
+    let mut sources =
+        Vec::from_iter(PerfSource::counted(&Scope::Process(process.clone()), options, recorder)?.map(boxed));
+    if options.has("malloc") {
+        sources.push(boxed(PerfSource::malloc(process, recorder)?));
+    }
+    if let Some(options) = options.for_clocks() {
+        let sampler = sampler::attach(process, &options, recorder)?;
+        sources.extend(watch::around(sampler, &options, recorder));
     }
     Ok(sources)
 }
@@ -159,19 +195,28 @@ fn launch_outside(
     recorder: &mut Recorder,
     spawn: impl FnOnce() -> Result<Child, Error> + Send,
 ) -> Result<(Vec<Box<dyn Source>>, Child), Error> {
-    if options.events.is_empty() {
-        return Ok((Vec::new(), spawn()?));
-    }
-    let (sampler, child) = sampler::launch(options, recorder, spawn)?;
-    Ok((watch::around(sampler, options, recorder), child))
+    let mut counted = PerfSource::counted(&Scope::Descendants, options, recorder)?;
+    let events = counted.as_mut().map(PerfSource::events);
+    let spawn = || match events {
+        Some(events) => events.spawn(spawn),
+        None => spawn(),
+    };
+    let (mut sources, child) = match options.for_clocks() {
+        Some(options) => {
+            let (sampler, child) = sampler::launch(&options, recorder, spawn)?;
+            (watch::around(sampler, &options, recorder), child)
+        }
+        None => (Vec::new(), spawn()?),
+    };
+    sources.extend(counted.map(boxed));
+    Ok((sources, child))
+}
+
+fn boxed(source: PerfSource) -> Box<dyn Source> {
+    Box::new(source)
 }
 
 fn check(options: &Options) -> Result<(), Error> {
-    if let Some(unknown) = options.events.iter().find(|event| *event != "cpu" && *event != "wall") {
-        return Err(Error::UnknownEvent(unknown.clone()));
-    }
-    if options.rate.period() < Duration::from_secs(1) / Rate::MOST_HERTZ {
-        return Err(Error::TooFast);
-    }
-    Ok(())
+    let is_too_fast = |options: Options| options.rate.period() < Duration::from_secs(1) / Rate::MOST_HERTZ;
+    if options.for_clocks().is_some_and(is_too_fast) { Err(Error::TooFast) } else { Ok(()) }
 }

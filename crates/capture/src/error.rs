@@ -2,6 +2,7 @@
 
 use std::io;
 
+use jlume_linux::perf::NameError;
 use jlume_linux::{Process, host};
 use jlume_unwind::hotspot;
 
@@ -13,8 +14,24 @@ use crate::{Rate, discovery};
 pub enum Error {
     #[error(transparent)]
     Target(#[from] discovery::Error),
-    #[error("there is no event {0:?}; `jlume events` lists them")]
-    UnknownEvent(String),
+    #[error(transparent)]
+    UnknownEvent(#[from] NameError),
+    #[error("{0} cannot be sampled: {1}")]
+    EventUnavailable(String, String),
+    #[error("this processor, or this virtual machine, cannot sample loads and stores; try `-e page-faults`")]
+    NoMemoryEvents,
+    #[error("process {0} has no malloc in a shared library, or jlume may not read it")]
+    NoAllocator(u32),
+    #[error("cannot set uprobes on malloc: {0}; they need root, and a kernel with CONFIG_UPROBE_EVENTS")]
+    Uprobes(io::Error),
+    #[error("process {0} is not a HotSpot JVM, so it has no generated code to name")]
+    NoGeneratedCode(u32),
+    #[error("sampling every process needs root or the capability PERFMON; give a target instead")]
+    HostDenied,
+    #[error("{0} needs one running process; give its id or name as the target")]
+    NeedsTarget(String),
+    #[error("{0} is not a cgroup's folder; `cat /proc/PID/cgroup` gives a path below /sys/fs/cgroup")]
+    NoCgroup(String),
     #[error("that is more than {} samples a second; lower -F or raise -c", Rate::MOST_HERTZ)]
     TooFast,
     #[error("process {pid} belongs to {owner}; run jlume as that user, or as root")]

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use jlume_control::recorder::Settings;
 
+use crate::perf::is_counted;
+
 /// How often to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
@@ -73,6 +75,22 @@ pub struct Options {
     pub duration: Option<Duration>,
     /// Changes to the settings of Flight Recorder.
     pub flight_recorder: Settings,
+}
+
+impl Options {
+    pub(crate) fn has(&self, event: &str) -> bool {
+        self.events.iter().any(|name| name == event)
+    }
+
+    /// The options for `cpu` and `wall`, if either is wanted. Beside other events, a count is meant for those.
+    pub(crate) fn for_clocks(&self) -> Option<Self> {
+        (self.has("cpu") || self.has("wall")).then(|| Self { rate: self.clock_rate(), ..self.clone() })
+    }
+
+    pub(crate) fn clock_rate(&self) -> Rate {
+        let is_for_others = matches!(self.rate, Rate::Count(_)) && self.events.iter().any(|event| is_counted(event));
+        if is_for_others { Rate::default() } else { self.rate }
+    }
 }
 
 impl Default for Options {

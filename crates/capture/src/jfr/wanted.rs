@@ -73,7 +73,7 @@ impl Wanted {
         outside.events.extend(ALL[..2].iter().filter(|name| is_all && !has(name)).map(|name| name.to_string()));
         outside.events.retain(|event| event != "all" && !named.contains(&event.as_str()));
         outside.sampler.take_if(|_| is_sampler);
-        let (period, extra) = (options.rate.period(), options.flight_recorder.clone());
+        let (period, extra) = (options.clock_rate().period(), options.flight_recorder.clone());
         (Self { named, is_all, period, duration: options.duration, extra }, outside)
     }
 

@@ -5,9 +5,13 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use jlume_linux::Process;
 use jlume_linux::perf::{self, Batch, Body, Record, STACK_COPY};
-use jlume_model::{Event, Sample, ThreadId};
+use jlume_model::{Sample, StringId, Thread, ThreadId};
 use jlume_unwind::{End, Registers, Snapshot, StackCopy, Unwinder};
 
+use super::Scope;
+use super::events::Events;
+use super::meaning::{Meaning, Tick};
+use crate::discovery;
 use crate::live::region;
 use crate::recorder::Recorder;
 use crate::tracked::Tracked;
@@ -28,27 +32,29 @@ pub(super) struct Tally {
 /// A sample that is still to be walked.
 struct Pending<'a> {
     pid: u32,
-    tid: u32,
     thread: ThreadId,
-    time: Duration,
-    sample: perf::Sample<'a>,
+    weight: u64,
+    tick: Tick<'a>,
 }
 
 pub(super) struct Drain {
-    event: Event,
     /// The only process to follow, if its children are not wanted.
     only: Option<u32>,
-    /// For each thread, the event that samples it on each CPU. One that was born while events were being opened may
-    /// have a second, inherited one.
-    owners: HashMap<u32, Vec<(u32, u64)>>,
+    /// Where stacks are grouped by process: the label of each.
+    labels: Option<HashMap<u32, StringId>>,
+    /// For each thread, the event that samples it on each CPU, by kind. One that was born while events were being
+    /// opened may have a second, inherited one.
+    owners: HashMap<u32, Vec<((u32, usize), u64)>>,
     /// Processes whose first thread has ended.
     ending: Vec<u32>,
     dead: Vec<u32>,
 }
 
 impl Drain {
-    pub fn new(event: Event, only: Option<u32>) -> Self {
-        Self { event, only, owners: HashMap::new(), ending: Vec::new(), dead: Vec::new() }
+    pub fn new(scope: &Scope) -> Self {
+        let only = if let Scope::Process(process) = scope { Some(process.pid()) } else { None };
+        let labels = matches!(scope, Scope::Cpus(_)).then(HashMap::new);
+        Self { only, labels, owners: HashMap::new(), ending: Vec::new(), dead: Vec::new() }
     }
 
     /// Forgets which events sample which threads, when they have been replaced.
@@ -56,8 +62,13 @@ impl Drain {
         self.owners.clear();
     }
 
-    /// Records the batch. `keep` says, given its time, whether a sample is wanted.
-    pub fn run(&mut self, batch: &Batch<'_>, recorder: &mut Recorder, mut keep: impl FnMut(u64) -> bool) -> Tally {
+    pub fn run(
+        &mut self,
+        batch: &Batch<'_>,
+        events: &Events,
+        meaning: &mut dyn Meaning,
+        recorder: &mut Recorder,
+    ) -> Tally {
         let mut tally = Tally::default();
         let mut pending = Vec::new();
         let mut ended = Vec::new();
@@ -67,29 +78,29 @@ impl Drain {
                 Body::Throttled => recorder.profile.provenance.note(
                     "The kernel paused sampling at times, because the rate is above kernel.perf_event_max_sample_rate; lower -F.",
                 ),
-                _ if self.only.is_some_and(|only| only != pid) => {}
+                // Outside jlume's PID namespace every process has the id 0.
+                _ if pid == 0 || self.only.is_some_and(|only| only != pid) => {}
                 Body::Sample(sample) => {
-                    if self.is_owner(tid, &sample) && keep(time) {
-                        let time = Duration::from_nanos(time);
-                        recorder.track(pid);
-                        let tracked = recorder.processes.get_mut(&pid).expect("it has just been added");
-                        let sp = || snapshot(&sample).map(|snapshot| snapshot.stack.base);
-                        let thread = tracked.thread_on_stack(tid, time, sp, &mut recorder.profile.symbols);
-                        pending.push(Pending { pid, tid, thread, time, sample });
+                    let tick = events.kind(sample.event_id).map(|kind| Tick { kind, tid, time, sample });
+                    if let Some(tick) = tick.filter(|tick| self.is_owner(tick))
+                        && let Some(weight) = meaning.weigh(&tick)
+                    {
+                        pending.push(Pending { pid, thread: self.thread(pid, &tick, recorder), weight, tick });
                         tally.samples += 1;
                     }
                 }
                 Body::Mapped(mapping) => {
                     // Anonymous code is the JIT's, and replaces nothing that a sample may need.
                     if mapping.inode != 0 {
-                        self.walk(&mut pending, recorder);
+                        walk(&mut pending, meaning, recorder);
                     }
                     recorder.track(pid).unwinder.map(region(mapping));
                 }
                 Body::Named(name, is_exec) => {
                     if is_exec {
-                        self.walk(&mut pending, recorder);
+                        walk(&mut pending, meaning, recorder);
                         recorder.forget(pid);
+ self.labels.iter_mut().for_each(|labels| _ = labels.remove(&pid));
                         recorder.processes.insert(pid, Tracked::new(pid, Unwinder::new(recorder.modules.clone())));
                     }
                     recorder.track(pid).names.renamed(tid, name);
@@ -98,7 +109,7 @@ impl Drain {
                     let parent = recorder.processes.get(&parent_pid);
                     let name = parent.and_then(|parent| parent.names.short_name(parent_tid));
                     if let Some(unwinder) = parent.filter(|_| parent_pid != pid).map(|parent| parent.unwinder.fork()) {
-                        self.walk(&mut pending, recorder);
+                        walk(&mut pending, meaning, recorder);
                         recorder.processes.insert(pid, Tracked::new(pid, unwinder));
                     }
                     recorder.track(pid).names.born(tid, name);
@@ -108,7 +119,7 @@ impl Drain {
                 Body::SwitchedIn(_) | Body::SwitchedOut(_) => {}
             }
         }
-        self.walk(&mut pending, recorder);
+        walk(&mut pending, meaning, recorder);
         tally.threads_ended = ended.len() as u64;
         self.forget_ended(ended, recorder);
         if tally.lost > 0 {
@@ -119,18 +130,37 @@ impl Drain {
         tally
     }
 
-    fn is_owner(&mut self, tid: u32, sample: &perf::Sample<'_>) -> bool {
-        let owners = self.owners.entry(tid).or_default();
-        let owner = owners.iter().find(|owner| owner.0 == sample.cpu).map(|owner| owner.1);
+    fn is_owner(&mut self, tick: &Tick<'_>) -> bool {
+        let (owners, place) = (self.owners.entry(tick.tid).or_default(), (tick.sample.cpu, tick.kind));
+        let owner = owners.iter().find(|owner| owner.0 == place).map(|owner| owner.1);
         if owner.is_none() {
-            owners.push((sample.cpu, sample.event_id));
+            owners.push((place, tick.sample.event_id));
         }
-        owner.is_none_or(|owner| owner == sample.event_id)
+        owner.is_none_or(|owner| owner == tick.sample.event_id)
+    }
+
+    fn thread(&mut self, pid: u32, tick: &Tick<'_>, recorder: &mut Recorder) -> ThreadId {
+        recorder.track(pid);
+        let (tracked, symbols) =
+            (recorder.processes.get_mut(&pid).expect("it is tracked"), &mut recorder.profile.symbols);
+        let sp = || snapshot(&tick.sample).map(|snapshot| snapshot.stack.base);
+        let thread = tracked.thread_on_stack(tick.tid, Duration::from_nanos(tick.time), sp, symbols);
+        let Some(labels) = &mut self.labels else { return thread };
+        let label = *labels.entry(pid).or_insert_with(|| {
+            let process = tracked.target.process();
+            let name = process.and_then(discovery::name).or_else(|| process?.thread_name(pid).ok());
+            let name = name.or_else(|| tracked.names.short_name(pid)).unwrap_or_else(|| "process".to_owned());
+            symbols.strings.intern(&format!("[{name} {pid}]"))
+        });
+        symbols.threads.intern(Thread { process: Some(label), ..symbols[thread] })
     }
 
     fn forget_ended(&mut self, threads: Vec<(u32, u32)>, recorder: &mut Recorder) {
         // The last samples of a process may follow the batch in which it is found dead.
-        self.dead.drain(..).for_each(|pid| recorder.forget(pid));
+        for pid in self.dead.drain(..) {
+            recorder.forget(pid);
+            self.labels.iter_mut().for_each(|labels| _ = labels.remove(&pid));
+        }
         for (pid, tid) in threads {
             self.owners.remove(&tid);
             recorder.thread_ended(pid, tid);
@@ -141,41 +171,47 @@ impl Drain {
         };
         self.dead.extend(self.ending.extract_if(.., is_dead));
     }
+}
 
-    /// Walks the pending samples, a process at a time, and adds them to the profile.
-    fn walk(&self, pending: &mut Vec<Pending<'_>>, recorder: &mut Recorder) {
-        pending.sort_by_key(|pending| pending.pid);
-        let mut kernel_frames = Vec::new();
-        for samples in pending.chunk_by(|a, b| a.pid == b.pid) {
-            let Some(tracked) = recorder.processes.get_mut(&samples[0].pid) else { continue };
-            let snapshots: Vec<_> = samples.iter().map(|pending| snapshot(&pending.sample)).collect();
-            let walkable: Vec<_> = snapshots.iter().flatten().copied().collect();
-            let walks = tracked.unwinder.walk(&walkable, &tracked.target, &mut recorder.profile.symbols);
-            let times =
-                samples.iter().zip(&snapshots).filter_map(|(pending, snapshot)| snapshot.and(Some(pending.time)));
-            let mut virtual_threads = tracked.virtual_threads(&walks.found, times).into_iter();
-            let mut walks = walks.iter();
-            for (Pending { tid, thread, time, sample, .. }, snapshot) in samples.iter().zip(snapshots) {
-                // A thread that is being born or torn down has no user-mode state, and its kernel stack is whole.
-                let (frames, end) = snapshot.and_then(|_| walks.next()).unwrap_or((&[], End::Root));
-                let reason = match end {
-                    End::CopyExhausted if sample.stack.len() >= FULL_COPY => Some("stack deeper than 64 KiB"),
-                    end => end.reason(),
-                };
-                kernel_frames.clear();
-                recorder.kernel.extend(sample.kernel_addresses(), &mut kernel_frames, &mut recorder.profile.symbols);
-                let stack = recorder.stack(*tid, reason, kernel_frames.iter().chain(frames).rev().copied());
-                let symbols = &mut recorder.profile.symbols;
-                let mounted = snapshot.and_then(|_| virtual_threads.next()?);
-                let thread =
-                    mounted.map_or(*thread, |mounted| virtual_threads::intern(&mounted, symbols[*thread], symbols));
-                let sample =
-                    Sample { thread: Some(thread), time: Some(recorder.timestamp(*time)), ..Sample::new(stack, 1) };
-                recorder.profile.table_mut(&self.event).samples.push(sample);
-            }
+/// Walks the pending samples, a process at a time, and adds them to the profile.
+fn walk(pending: &mut Vec<Pending<'_>>, meaning: &mut dyn Meaning, recorder: &mut Recorder) {
+    pending.sort_by_key(|pending| pending.pid);
+    let mut kernel_frames = Vec::new();
+    for samples in pending.chunk_by(|a, b| a.pid == b.pid) {
+        let Some(tracked) = recorder.processes.get_mut(&samples[0].pid) else { continue };
+        let snapshots: Vec<_> = samples.iter().map(|pending| snapshot(&pending.tick.sample)).collect();
+        let walkable: Vec<_> = snapshots.iter().flatten().copied().collect();
+        let walks = tracked.unwinder.walk(&walkable, &tracked.target, &mut recorder.profile.symbols);
+        let times = samples
+            .iter()
+            .zip(&snapshots)
+            .filter_map(|(pending, snapshot)| snapshot.and(Some(Duration::from_nanos(pending.tick.time))));
+        let mut virtual_threads = tracked.virtual_threads(&walks.found, times).into_iter();
+        let mut walks = walks.iter();
+        for (Pending { thread, weight, tick, .. }, snapshot) in samples.iter().zip(snapshots) {
+            let Tick { tid, time, sample, .. } = tick;
+            // A thread that is being born or torn down has no user-mode state, and its kernel stack is whole.
+            let (frames, end) = snapshot.and_then(|_| walks.next()).unwrap_or((&[], End::Root));
+            let reason = match end {
+                End::CopyExhausted if sample.stack.len() >= FULL_COPY => Some("stack deeper than 64 KiB"),
+                end => end.reason(),
+            };
+            kernel_frames.clear();
+            recorder.kernel.extend(sample.kernel_addresses(), &mut kernel_frames, &mut recorder.profile.symbols);
+            let stack = recorder.stack(*tid, reason, kernel_frames.iter().chain(frames).rev().copied());
+            let symbols = &mut recorder.profile.symbols;
+            let mounted = snapshot.and_then(|_| virtual_threads.next()?);
+            let thread =
+                mounted.map_or(*thread, |mounted| virtual_threads::intern(&mounted, symbols[*thread], symbols));
+            let sample = Sample {
+                thread: Some(thread),
+                time: Some(recorder.timestamp(Duration::from_nanos(*time))),
+                ..Sample::new(stack, *weight)
+            };
+            meaning.record(tick, sample, recorder);
         }
-        pending.clear();
     }
+    pending.clear();
 }
 
 fn snapshot<'a>(sample: &perf::Sample<'a>) -> Option<Snapshot<'a>> {

@@ -2,9 +2,12 @@
 //!
 //! An event that new threads inherit has to be bound to a CPU, and only events on one CPU can share a ring.
 
+use std::convert::identity;
 use std::io;
 use std::os::fd::RawFd;
+use std::process::Child;
 
+use hashbrown::HashMap;
 use jlume_linux::Process;
 use jlume_linux::perf::{Attributes, EventSet, Place, Request, Rings, Subject};
 
@@ -16,22 +19,41 @@ const EVENTS_AT_ONCE: usize = 4096;
 
 pub(crate) struct Events {
     set: EventSet,
-    attributes: Attributes,
-    /// Each CPU and its ring.
-    outputs: Vec<(u32, RawFd)>,
+    /// Each kind of event, with each CPU and its ring.
+    kinds: Vec<(Attributes, Vec<(u32, RawFd)>)>,
+    /// The kind of each open event, by its id.
+    ids: HashMap<u64, u8>,
     uncovered: Option<Uncovered>,
 }
 
 impl Events {
     pub fn new(attributes: Attributes, rings: &Rings) -> Self {
-        let outputs: Vec<_> = rings.outputs().collect();
-        let set = EventSet::new(outputs.iter().map(|output| output.1));
-        Self { set, attributes, outputs, uncovered: None }
+        Self::of_kinds(vec![attributes], rings, None)
     }
 
-    /// Samples whatever programs `subject` starts from now on.
-    pub fn cover_children(&mut self, subject: Subject) -> Result<(), Error> {
-        self.open(&[subject], self.attributes.on_exec())
+    /// `cgroup` is the descriptor that [`Self::cover_cpus`] will be given, if any.
+    pub fn of_kinds(kinds: Vec<Attributes>, rings: &Rings, cgroup: Option<RawFd>) -> Self {
+        let set = EventSet::new(rings.outputs().map(|output| output.1).chain(cgroup));
+        let kinds = kinds.into_iter().map(|kind| (kind, rings.outputs_for(&kind).collect())).collect();
+        Self { set, kinds, ids: HashMap::new(), uncovered: None }
+    }
+
+    /// Which kind of event has this id, if it is one of these.
+    pub fn kind(&self, id: u64) -> Option<usize> {
+        self.ids.get(&id).map(|&kind| kind.into())
+    }
+
+    /// Samples every process, or a cgroup's.
+    pub fn cover_cpus(&mut self, subject: Subject) -> Result<(), Error> {
+        self.open(&[subject], identity)
+            .map_err(|error| if let Error::PerfDenied(_) = error { Error::HostDenied } else { error })
+    }
+
+    /// Samples the process that `spawn` starts, from its first instruction.
+    pub fn spawn(&mut self, spawn: impl FnOnce() -> Result<Child, Error> + Send) -> Result<Child, Error> {
+        // The events are those of a thread that does nothing else, so no other child of jlume inherits them.
+        let start = || self.open(&[Subject::this_thread()], Attributes::on_exec).and_then(|()| spawn());
+        std::thread::scope(|scope| scope.spawn(start).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     /// Starts to sample all threads of these processes. [`Self::cover_more`] goes on with it.
@@ -46,22 +68,36 @@ impl Events {
 
     pub fn cover_more(&mut self) -> Result<(), Error> {
         let Some(uncovered) = &mut self.uncovered else { return Ok(()) };
-        let threads = uncovered.take((EVENTS_AT_ONCE / self.outputs.len()).max(1));
+        let threads =
+            uncovered.take((EVENTS_AT_ONCE / self.kinds.iter().map(|kind| kind.1.len()).sum::<usize>()).max(1));
         if threads.is_empty() {
             self.uncovered = None;
         }
-        self.open(&threads.into_iter().map(Subject::Thread).collect::<Vec<_>>(), self.attributes)
+        self.open(&threads.into_iter().map(Subject::Thread).collect::<Vec<_>>(), identity)
     }
 
-    fn open(&mut self, subjects: &[Subject], attributes: Attributes) -> Result<(), Error> {
-        let on_each_cpu = |&subject| {
-            let request =
-                move |&(cpu, ring)| Request { attributes, place: Place { subject, cpu: Some(cpu) }, ring: Some(ring) };
-            self.outputs.iter().map(request)
-        };
-        let requests: Vec<_> = subjects.iter().flat_map(on_each_cpu).collect();
-        let mut errors = self.set.open(&requests).map_err(Error::Perf)?.into_iter().filter_map(Result::err);
-        errors.find(|error| !has_ended(error)).map_or(Ok(()), |error| Err(Error::opening_event(error)))
+    fn open(&mut self, subjects: &[Subject], adjust: fn(Attributes) -> Attributes) -> Result<(), Error> {
+        let (mut requests, mut kinds) = (Vec::new(), Vec::new());
+        for &subject in subjects {
+            for ((attributes, outputs), kind) in self.kinds.iter().zip(0..=u8::MAX) {
+                let place = |cpu| Place { subject, cpu: Some(cpu) };
+                requests.extend(outputs.iter().map(|&(cpu, ring)| Request {
+                    attributes: adjust(*attributes),
+                    place: place(cpu),
+                    ring: Some(ring),
+                }));
+                kinds.resize(requests.len(), kind);
+            }
+        }
+        for (opened, kind) in self.set.open(&requests).map_err(Error::Perf)?.into_iter().zip(kinds) {
+            match opened {
+                Ok(id) => self.ids.extend(id.map(|id| (id, kind))),
+                // An event of one kind of core does not exist on the others.
+                Err(error) if has_ended(&error) || error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(Error::opening_event(error)),
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,22 +1,28 @@
 //! The perf sampler: the kernel copies a thread's registers and stack at each tick, and jlume walks the copy.
 
+mod clock;
+mod counted;
 mod drain;
 pub mod events;
+mod malloc;
+mod meaning;
 mod oversampling;
 pub mod threads;
 
+use std::fs::File;
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::process::Child;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jlume_linux::perf::{Attributes, EventCode, Rings, STACK_COPY, Subject};
+use jlume_linux::perf::{Attributes, Rings, STACK_COPY, Subject};
 use jlume_linux::{Process, host};
-use jlume_model::{Event, Unit};
 
+pub(crate) use self::counted::is_counted;
 use self::drain::{Drain, Tally};
 use self::events::Events;
-use self::oversampling::Oversampling;
+use self::meaning::Meaning;
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::{Error, Options};
@@ -32,12 +38,42 @@ const MOST_RING_BYTES: usize = 32 << 20;
 /// What every user may lock for each CPU.
 const LEAST_RING_BYTES: usize = 512 << 10;
 
+/// Whose execution is sampled.
+pub(crate) enum Scope {
+    /// A running process, without its children.
+    Process(Process),
+    /// A process that is still to be started, and all its descendants.
+    Descendants,
+    /// Every process, or those of the cgroup whose folder this is.
+    Cpus(Option<Arc<File>>),
+}
+
+impl Scope {
+    /// Makes an event reach all that the scope holds.
+    fn extend(&self, attributes: Attributes) -> Attributes {
+        let threads_only = Attributes::switches().inherited().threads_only();
+        match self {
+            Self::Process(_) if threads_only.probe().is_ok() => attributes.inherited().threads_only(),
+            Self::Process(_) | Self::Descendants => attributes.inherited(),
+            Self::Cpus(_) => attributes.without_idle(),
+        }
+    }
+}
+
+/// The events of one source, and what they mean.
+struct Plan {
+    /// The first also reports new code and threads.
+    kinds: Vec<Attributes>,
+    /// The time between the ticks of a busy thread.
+    spacing: Duration,
+    meaning: Box<dyn Meaning>,
+}
+
 pub(crate) struct PerfSource {
-    /// Declared before the rings, so that it is dropped first.
+    /// Declared before the rings and the meaning, which it refers to, so that it is dropped first.
     events: Events,
     rings: Rings,
-    attributes: Attributes,
-    oversampling: Oversampling,
+    meaning: Box<dyn Meaning>,
     drain: Drain,
     interval: Duration,
     due: Instant,
@@ -45,75 +81,83 @@ pub(crate) struct PerfSource {
 }
 
 impl PerfSource {
-    /// Samples a running process, without its children.
+    /// Samples the CPU time of a running process, without its children.
     pub fn attach(process: &Process, options: &Options, recorder: &mut Recorder) -> Result<Self, Error> {
-        let mut source = Self::new(options, Some(process.pid()), recorder)?;
-        source.events.cover(vec![process.clone()])?;
-        // From here on the events report new code.
-        let tracked = recorder.track(process.pid());
-        tracked.target.map_code(&mut tracked.unwinder).map_err(|error| Error::reading(process, error))?;
-        source.due = Instant::now();
-        Ok(source)
+        Self::cpu(&Scope::Process(process.clone()), options, recorder)
     }
 
-    /// Samples the process that `spawn` starts, and all its descendants.
+    /// Samples the CPU time of the process that `spawn` starts, and of all its descendants.
     pub fn launch(
         options: &Options,
         recorder: &mut Recorder,
         spawn: impl FnOnce() -> Result<Child, Error> + Send,
     ) -> Result<(Self, Child), Error> {
-        let mut source = Self::new(options, None, recorder)?;
-        let events = &mut source.events;
-        // The events are those of a thread that does nothing else, so no other child of jlume inherits them.
-        let child = std::thread::scope(|scope| {
-            scope.spawn(|| events.cover_children(Subject::this_thread()).and_then(|()| spawn())).join()
-        });
-        Ok((source, child.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+        let mut source = Self::cpu(&Scope::Descendants, options, recorder)?;
+        source.events.spawn(spawn).map(|child| (source, child))
     }
 
-    fn new(options: &Options, only: Option<u32>, recorder: &mut Recorder) -> Result<Self, Error> {
-        let period = options.rate.period();
-        let mut attributes =
-            Attributes::new(EventCode::CPU_CLOCK).sampling(period.as_nanos() as u64).tracking().inherited();
-        if attributes.probe().is_ok() {
+    /// Samples CPU time.
+    pub fn cpu(scope: &Scope, options: &Options, recorder: &mut Recorder) -> Result<Self, Error> {
+        let source = Self::new(clock::plan(options.rate.period(), scope, recorder)?, scope, recorder)?;
+        recorder.profile.provenance.sampler = Some("perf".to_owned());
+        Ok(source)
+    }
+
+    /// Samples the events that the kernel counts, if `options` has any.
+    pub fn counted(scope: &Scope, options: &Options, recorder: &mut Recorder) -> Result<Option<Self>, Error> {
+        let names: Vec<_> = options.events.iter().map(String::as_str).filter(|name| is_counted(name)).collect();
+        let start = || Self::new(counted::plan(&names, options.rate, scope, recorder)?, scope, recorder);
+        (!names.is_empty()).then(start).transpose()
+    }
+
+    /// Follows the native allocations of a running process.
+    pub fn malloc(process: &Process, recorder: &mut Recorder) -> Result<Self, Error> {
+        let scope = Scope::Process(process.clone());
+        Self::new(malloc::plan(process, &scope, recorder)?, &scope, recorder)
+    }
+
+    /// The events, which for [`Scope::Descendants`] are to start the process.
+    pub fn events(&mut self) -> &mut Events {
+        &mut self.events
+    }
+
+    fn new(Plan { kinds, spacing, meaning }: Plan, scope: &Scope, recorder: &mut Recorder) -> Result<Self, Error> {
+        if kinds.iter().any(Attributes::includes_kernel) {
             recorder.kernel.prepare();
-        } else {
-            attributes = attributes.user_only();
-            attributes.probe().map_err(Error::opening_event)?;
-            recorder.profile.provenance.note(
-                "Kernel frames are missing; they need root, the capability PERFMON or `sudo sysctl kernel.perf_event_paranoid=1`.",
-            );
-        }
-        if only.is_some() && attributes.threads_only().probe().is_ok() {
-            attributes = attributes.threads_only();
         }
         let cpus = host::cpus().map_err(Error::Perf)?;
-        let rings = Rings::new(&cpus, ring_size(period, cpus.len())).map_err(|error| match error.kind() {
-            io::ErrorKind::PermissionDenied => Error::LockedMemory,
-            _ => Error::Perf(error),
-        })?;
-        let event = Event { period: Some(period), ..Event::new("cpu", Unit::Samples) };
-        recorder.profile.table_mut(&event);
-        recorder.profile.provenance.sampler = Some("perf".to_owned());
-        Ok(Self {
-            events: Events::new(attributes, &rings),
-            rings,
-            attributes,
-            oversampling: Oversampling::new(period),
-            drain: Drain::new(event, only),
-            interval: DRAIN_INTERVALS.start,
-            due: Instant::now() + DRAIN_INTERVALS.start,
-            code_changes: 0,
-        })
+        let rings =
+            Rings::for_events(&cpus, ring_size(spacing, cpus.len()), &kinds).map_err(|error| match error.kind() {
+                io::ErrorKind::PermissionDenied => Error::LockedMemory,
+                _ => Error::Perf(error),
+            })?;
+        let cgroup = if let Scope::Cpus(cgroup) = scope { cgroup.as_deref().map(File::as_raw_fd) } else { None };
+        let mut events = Events::of_kinds(kinds, &rings, cgroup);
+        match scope {
+            Scope::Process(process) => {
+                events.cover(vec![process.clone()])?;
+                // From here on the events report new code.
+                let tracked = recorder.track(process.pid());
+                tracked.target.map_code(&mut tracked.unwinder).map_err(|error| Error::reading(process, error))?;
+            }
+            Scope::Descendants => {}
+            Scope::Cpus(_) => events.cover_cpus(cgroup.map_or(Subject::Everyone, Subject::Cgroup))?,
+        }
+        recorder.profile.provenance.sampler.get_or_insert_with(|| "perf".to_owned());
+        let (drain, interval) = (Drain::new(scope), DRAIN_INTERVALS.start);
+        Ok(Self { events, rings, meaning, drain, interval, due: Instant::now(), code_changes: 0 })
     }
 
-    /// Replaces the events with ones whose timer has the present period.
-    fn retime(&mut self, recorder: &mut Recorder) -> Result<(), Error> {
-        let mut events = Events::new(self.attributes.sampling(self.oversampling.tick().as_nanos() as u64), &self.rings);
+    fn drain(&mut self, recorder: &mut Recorder) -> Tally {
+        self.drain.run(&self.rings.batch(), &self.events, &mut *self.meaning, recorder)
+    }
+
+    /// Replaces the events with these.
+    fn reopen(&mut self, kinds: Vec<Attributes>, recorder: &mut Recorder) -> Result<(), Error> {
+        let mut events = Events::of_kinds(kinds, &self.rings, None);
         events.cover(recorder.running().cloned().collect())?;
+        self.drain(recorder);
         self.events = events;
-        // The old events' last ticks are still in the rings, and must not claim their threads.
-        self.drain.run(&self.rings.batch(), recorder, |time| self.oversampling.keeps(time));
         self.drain.forget_events();
         Ok(())
     }
@@ -145,16 +189,17 @@ impl Source for PerfSource {
 
     fn collect(&mut self, recorder: &mut Recorder) -> Result<(), Error> {
         self.events.cover_more()?;
-        let tally = self.drain.run(&self.rings.batch(), recorder, |time| self.oversampling.keeps(time));
-        if self.oversampling.adapt(tally, || recorder.running().filter_map(|process| process.cpu_time().ok()).sum()) {
-            self.retime(recorder)?;
+        let tally = self.drain(recorder);
+        if let Some(kinds) = self.meaning.adapt(tally, recorder) {
+            self.reopen(kinds, recorder)?;
         }
         self.pace(tally, recorder);
         Ok(())
     }
 
     fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Result<(), Error> {
-        self.drain.run(&self.rings.batch(), recorder, |time| self.oversampling.keeps(time));
+        self.drain(recorder);
+        self.meaning.finish(recorder);
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ mod diff;
 mod doctor;
 mod events;
 mod jfr;
+mod perf_map;
 mod ps;
 mod record;
 mod report;
@@ -33,6 +34,8 @@ pub enum Command {
     Stat(stat::Args),
     /// List the events that can be counted and sampled here
     Events(events::Args),
+    /// Write the symbol map by which perf, bpftrace and BCC name Java code
+    PerfMap(perf_map::Args),
     /// Read Flight Recorder files, and drive recordings in a running JVM
     Jfr(jfr::Args),
 }
@@ -49,6 +52,7 @@ impl Command {
             Self::Top(args) => top::run(args),
             Self::Stat(args) => stat::run(args),
             Self::Events(args) => events::run(args),
+            Self::PerfMap(args) => perf_map::run(args),
             Self::Jfr(args) => jfr::run(args),
         }
     }

@@ -1,5 +1,6 @@
 //! The `jlume` command, run as users run it. One module for each feature.
 
+mod any_event;
 mod arm64;
 mod containers;
 mod convert;

@@ -56,8 +56,41 @@ impl Attributes {
         self.0.sample_regs_user = REGISTER_MASK;
         self.0.sample_stack_user = STACK_COPY;
         self.0.set_exclude_callchain_user(1);
+        self.0.set_exclude_callchain_kernel(self.0.exclude_kernel());
         self.0.set_sample_id_all(1);
         self
+    }
+
+    /// Takes about `hertz` samples a second, each with the count that it stands for.
+    pub fn sampling_at(self, hertz: u32) -> Self {
+        let mut attributes = self.sampling(hertz.into());
+        attributes.0.set_freq(1);
+        // With a fixed period this field would make a software event sample every occurrence.
+        attributes.0.sample_type |= u64::from(sys::PERF_SAMPLE_PERIOD);
+        attributes
+    }
+
+    /// Leaves the stack out of its samples, which then go to rings of their own, so that large ones cannot crowd them
+    /// out.
+    pub fn without_stack(mut self) -> Self {
+        self.0.sample_stack_user = 0;
+        self.0.set_exclude_callchain_kernel(1);
+        self
+    }
+
+    /// Leaves out the time that a CPU has nothing to do.
+    pub fn without_idle(mut self) -> Self {
+        self.0.set_exclude_idle(1);
+        self
+    }
+
+    /// Whether it counts in kernel mode too.
+    pub fn includes_kernel(&self) -> bool {
+        self.0.exclude_kernel() == 0
+    }
+
+    pub(super) fn is_stackless_sampler(&self) -> bool {
+        self.0.sample_type & u64::from(sys::PERF_SAMPLE_STACK_USER) != 0 && self.0.sample_stack_user == 0
     }
 
     /// Also reports new code mappings, threads and names.
@@ -110,6 +143,10 @@ impl Attributes {
 pub enum Subject {
     /// One thread; 0 is the one that opens the event.
     Thread(u32),
+    /// Whatever runs on a CPU.
+    Everyone,
+    /// The processes of the cgroup whose folder has this descriptor.
+    Cgroup(RawFd),
 }
 
 impl Subject {
@@ -134,11 +171,14 @@ pub struct Event(pub(super) File);
 
 impl Event {
     pub(super) fn open(mut attributes: Attributes, place: Place) -> io::Result<Self> {
-        let Subject::Thread(tid) = place.subject;
-        let cpu = place.cpu.map_or(-1, u32::cast_signed);
-        let flags = sys::PERF_FLAG_FD_CLOEXEC.into();
+        let (subject, flags) = match place.subject {
+            Subject::Thread(tid) => (tid.cast_signed(), 0),
+            Subject::Everyone => (-1, 0),
+            Subject::Cgroup(folder) => (folder, sys::PERF_FLAG_PID_CGROUP),
+        };
+        let (cpu, flags) = (place.cpu.map_or(-1, u32::cast_signed), (flags | sys::PERF_FLAG_FD_CLOEXEC).into());
         // SAFETY: the attributes are initialised and as long as their `size` says.
-        let fd = Errno::result(unsafe { perf_event_open(&raw mut attributes.0, tid.cast_signed(), cpu, -1, flags) })?;
+        let fd = Errno::result(unsafe { perf_event_open(&raw mut attributes.0, subject, cpu, -1, flags) })?;
         // SAFETY: the descriptor is new, and nothing else owns it.
         Ok(Self(unsafe { File::from_raw_fd(fd) }))
     }

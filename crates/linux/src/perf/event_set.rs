@@ -38,7 +38,7 @@ pub struct EventSet {
 }
 
 impl EventSet {
-    /// An empty set whose events may write to these rings. The rings must outlive it.
+    /// An empty set whose events may refer to these descriptors: rings, which must outlive it, and cgroups.
     pub fn new(rings: impl IntoIterator<Item = RawFd>) -> Self {
         Self { rings: rings.into_iter().collect(), holders: Vec::new() }
     }

@@ -60,6 +60,8 @@ pub enum Body<'a> {
 pub struct Sample<'a> {
     /// The id of the event that took it, or of the one from which that was inherited.
     pub event_id: u64,
+    /// The count that it stands for, if its event samples by frequency.
+    pub period: Option<u64>,
     /// The CPU it ran on.
     pub cpu: u32,
     /// Its user-mode stack from the stack pointer up, as far as that could be copied.
@@ -72,6 +74,17 @@ impl Sample<'_> {
     /// Its addresses in the kernel, innermost first.
     pub fn kernel_addresses(&self) -> impl Iterator<Item = u64> {
         words(self.chain).filter(|&address| address < sys::PERF_CONTEXT_MAX)
+    }
+
+    /// At a function's entry, its first two arguments.
+    pub fn arguments(&self) -> Option<[u64; 2]> {
+        let [first, second] = if cfg!(target_arch = "aarch64") { [0, 1] } else { [5, 4] };
+        Some([words(self.registers).nth(first)?, words(self.registers).nth(second)?])
+    }
+
+    /// At a function's return, its result.
+    pub fn result(&self) -> Option<u64> {
+        words(self.registers).next()
     }
 
     /// Its user-mode registers, each with its number in the kernel's `perf_regs.h`.
@@ -110,12 +123,12 @@ pub(super) fn time(record: &[u8]) -> Option<u64> {
     Fields(record.get(if is_sample { 16 } else { record.len().checked_sub(16)? }..)?).u64()
 }
 
-pub(super) fn parse(record: &[u8], cpu: u32) -> Option<Record<'_>> {
+pub(super) fn parse(record: &[u8], cpu: u32, has_period: bool) -> Option<Record<'_>> {
     let mut fields = Fields(record);
     let (kind, misc) = (fields.u32()?, fields.u32()? & 0xffff);
     let (pid, mut tid) = (fields.u32()?, fields.u32()?);
     let body = match kind {
-        sys::PERF_RECORD_SAMPLE => Body::Sample(sample(fields, cpu)?),
+        sys::PERF_RECORD_SAMPLE => Body::Sample(sample(fields, cpu, has_period)?),
         sys::PERF_RECORD_MMAP2 => Body::Mapped(mapping(fields)?),
         sys::PERF_RECORD_COMM => Body::Named(fields.text()?, misc & sys::PERF_RECORD_MISC_COMM_EXEC != 0),
         sys::PERF_RECORD_FORK | sys::PERF_RECORD_EXIT => {
@@ -133,8 +146,10 @@ pub(super) fn parse(record: &[u8], cpu: u32) -> Option<Record<'_>> {
     Some(Record { pid, tid, time: time(record)?, body })
 }
 
-fn sample(mut fields: Fields<'_>, cpu: u32) -> Option<Sample<'_>> {
-    let (_time, event_id, depth) = (fields.u64()?, fields.u64()?, fields.u64()?);
+fn sample(mut fields: Fields<'_>, cpu: u32, has_period: bool) -> Option<Sample<'_>> {
+    let (_time, event_id) = (fields.u64()?, fields.u64()?);
+    let period = if has_period { Some(fields.u64()?) } else { None };
+    let depth = fields.u64()?;
     let chain = fields.bytes(depth.checked_mul(8)?)?;
     let abi = fields.u64()?;
     let has_registers = abi != u64::from(sys::PERF_SAMPLE_REGS_ABI_NONE);
@@ -145,7 +160,7 @@ fn sample(mut fields: Fields<'_>, cpu: u32) -> Option<Sample<'_>> {
         stack = Fields(stack).bytes(fields.u64()?)?;
     }
     let is_64_bit = abi == u64::from(sys::PERF_SAMPLE_REGS_ABI_64);
-    Some(Sample { event_id, cpu, stack, chain, registers: if is_64_bit { registers } else { &[] } })
+    Some(Sample { event_id, period, cpu, stack, chain, registers: if is_64_bit { registers } else { &[] } })
 }
 
 fn mapping(mut fields: Fields<'_>) -> Option<Mapping> {

@@ -17,31 +17,48 @@ const SMALLEST: usize = 128 << 10;
 
 /// The rings. They belong to idle events on the calling thread, so they last as long as it does, and not as long as
 /// some thread of the target.
-pub struct Rings(Vec<Ring>);
+pub struct Rings {
+    rings: Vec<Ring>,
+    /// How many of them take samples with stacks. Any others take those without.
+    main: usize,
+    has_periods: bool,
+}
 
 impl Rings {
     /// Maps rings of `size` bytes, a power of two, or as much as the locked-memory allowance permits.
-    pub fn new(cpus: &[u32], mut size: usize) -> io::Result<Self> {
+    pub fn new(cpus: &[u32], size: usize) -> io::Result<Self> {
+        Self::for_events(cpus, size, &[])
+    }
+
+    /// The same, for these events. Either all or none of them must sample by frequency.
+    pub fn for_events(cpus: &[u32], mut size: usize, events: &[Attributes]) -> io::Result<Self> {
+        let sets = 1 + usize::from(events.iter().any(Attributes::is_stackless_sampler));
+        let has_periods = events.iter().any(|event| event.0.freq() == 1);
         loop {
-            match cpus.iter().map(|&cpu| Ring::new(cpu, size)).collect() {
+            match cpus.repeat(sets).iter().map(|&cpu| Ring::new(cpu, size)).collect() {
                 Err::<_, io::Error>(error)
                     if size > SMALLEST && matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) =>
                 {
                     size /= 2;
                 }
-                result => return result.map(Self),
+                result => return result.map(|rings| Self { rings, main: cpus.len(), has_periods }),
             }
         }
     }
 
     /// Each CPU with the descriptor that events on it name as their ring.
     pub fn outputs(&self) -> impl Iterator<Item = (u32, RawFd)> {
-        self.0.iter().map(|ring| (ring.cpu, ring.owner.0.as_raw_fd()))
+        self.rings.iter().map(|ring| (ring.cpu, ring.owner.0.as_raw_fd()))
+    }
+
+    /// Those of the outputs that take an event's records.
+    pub fn outputs_for(&self, event: &Attributes) -> impl Iterator<Item = (u32, RawFd)> {
+        self.outputs().skip(if event.is_stackless_sampler() { self.main } else { 0 }).take(self.main)
     }
 
     /// Descriptors that become readable when a ring is a third full.
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.0.iter().map(|ring| ring.owner.0.as_fd())
+        self.rings.iter().map(|ring| ring.owner.0.as_fd())
     }
 
     /// The records written before this call. Their space is freed when the batch is dropped.
@@ -49,9 +66,9 @@ impl Rings {
         // A later record could depend on one that another CPU writes after its ring has been looked at.
         let until = crate::host::monotonic().as_nanos() as u64;
         let mut records = Vec::new();
-        let tails = self.0.iter().map(|ring| (ring, ring.take(until, &mut records))).collect();
+        let tails = self.rings.iter().map(|ring| (ring, ring.take(until, &mut records))).collect();
         records.sort_by_key(|entry| entry.time);
-        Batch { records, tails }
+        Batch { records, tails, has_periods: self.has_periods }
     }
 }
 
@@ -59,6 +76,7 @@ impl Rings {
 pub struct Batch<'a> {
     records: Vec<Entry<'a>>,
     tails: Vec<(&'a Ring, u64)>,
+    has_periods: bool,
 }
 
 struct Entry<'a> {
@@ -70,7 +88,7 @@ struct Entry<'a> {
 impl Batch<'_> {
     /// The records, oldest first.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        self.records.iter().filter_map(|entry| record::parse(&entry.bytes, entry.cpu))
+        self.records.iter().filter_map(|entry| record::parse(&entry.bytes, entry.cpu, self.has_periods))
     }
 }
 

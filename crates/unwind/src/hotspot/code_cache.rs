@@ -20,6 +20,7 @@ use crate::arch::Code;
 pub(super) const LARGEST_BLOB: u64 = 16 << 20;
 /// When the cached blobs take more, the half that was used longest ago is dropped.
 const MOST_CACHED_BYTES: usize = 32 << 20;
+const LARGEST_HEAP: u64 = 2 << 30;
 const MOST_HEAPS: u64 = 16;
 /// In a segment map, the byte of a segment that is in no block.
 const FREE_SEGMENT: u8 = 255;
@@ -46,6 +47,8 @@ impl Place {
 
 struct Heap {
     addresses: Range<u64>,
+    /// The address of the pointer to the end of what is committed.
+    committed_end: u64,
     segment_map: u64,
     segment_shift: u32,
 }
@@ -230,7 +233,7 @@ impl CodeCache {
     }
 
     fn load(&mut self, address: u64, memory: &dyn Memory) -> Option<Rc<Blob>> {
-        let blob = Rc::new(self.read(self.block_start(address, memory)?, &ReadAhead::new(memory))?);
+        let blob = Rc::new(self.read_block(self.block_start(address, memory)?, memory)?);
         self.forget(&blob.addresses);
         if self.bytes > MOST_CACHED_BYTES {
             let mut by_age: Vec<_> =
@@ -264,7 +267,23 @@ impl CodeCache {
         None
     }
 
-    fn read(&mut self, block: u64, memory: &dyn Memory) -> Option<Blob> {
+    /// The address of every block, free ones too.
+    pub fn blocks(&self, memory: &dyn Memory) -> Vec<u64> {
+        let of_heap = |heap: &Heap| {
+            let bytes = memory.word(heap.committed_end).ok()?.checked_sub(heap.addresses.start)?.min(LARGEST_HEAP);
+            let map = memory.bytes(heap.segment_map, (bytes >> heap.segment_shift) as usize).ok()?;
+            Some(
+                memchr::memchr_iter(0, &map)
+                    .map(|segment| heap.addresses.start + ((segment as u64) << heap.segment_shift))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        self.heaps.iter().filter_map(of_heap).flatten().collect()
+    }
+
+    /// The blob in a block, if that is in use. It is not cached.
+    pub fn read_block(&mut self, block: u64, memory: &dyn Memory) -> Option<Blob> {
+        let memory = &ReadAhead::new(memory);
         let layout = &self.layout;
         let bytes = memory.bytes(block, (layout.block_header + layout.nmethod.header) as usize).ok()?;
         let used = layout.used.get(&bytes).filter(|&used| used == 1)?;
@@ -314,10 +333,12 @@ fn heaps(structs: &Structs, memory: &dyn Memory) -> Result<Vec<Heap>, Error> {
     let (space, map) = (structs.field(&["CodeHeap::_memory"])?, structs.field(&["CodeHeap::_segmap"])?);
     let (low, high) =
         (structs.field(&["VirtualSpace::_low_boundary"])?, structs.field(&["VirtualSpace::_high_boundary"])?);
+    let committed = structs.field(&["VirtualSpace::_high"])?;
     let shift = structs.field(&["CodeHeap::_log2_segment_size"])?;
     let heap = |heap: u64| {
         Ok(Heap {
             addresses: low.within(space).read(memory, heap)?..high.within(space).read(memory, heap)?.min(1 << 63),
+            committed_end: heap.wrapping_add(committed.within(space).offset),
             segment_map: low.within(map).read(memory, heap)?,
             segment_shift: shift.read(memory, heap)?.clamp(4, 16) as u32,
         })

@@ -3,6 +3,7 @@
 mod activity;
 mod anchor;
 mod code_cache;
+mod code_map;
 mod compiled;
 mod continuations;
 mod flags;

@@ -1,6 +1,7 @@
 //! Frames of code that the JVM generates for no one method: intrinsics, adapters and calls into the runtime.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use jlume_model::FrameKind;
 
@@ -40,6 +41,17 @@ impl StubNames {
             self.read_new(memory, is_code);
         }
         self.known.range(..=pc).next_back().filter(|(_, stub)| pc < stub.0).map(|(_, stub)| stub.1.as_str())
+    }
+
+    /// The routines that lie in `addresses`, in order.
+    pub fn within(
+        &mut self,
+        addresses: &Range<u64>,
+        memory: &dyn Memory,
+        is_code: impl Fn(u64) -> bool,
+    ) -> impl Iterator<Item = (Range<u64>, &str)> {
+        self.read_new(memory, is_code);
+        self.known.range(addresses.clone()).map(|(&start, (end, name))| (start..*end, name.as_str()))
     }
 
     /// An entry is the next entry, a group, a name, in JDK 8 an index, and then the stub's first and last address.

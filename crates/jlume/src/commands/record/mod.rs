@@ -3,15 +3,17 @@
 mod progress;
 mod store;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroU64};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jlume_capture::{Capture, Error, Options, Rate, Sampler, State, discovery};
 use jlume_linux::host;
+use jlume_linux::perf::{NameError, NamedEvent};
 
 use self::progress::Progress;
 use self::store::Store;
@@ -23,18 +25,24 @@ use crate::{Usage, duration, launch, say, summary};
 const SUMMARY_ROWS: usize = 10;
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("subject").required(true).args(["target", "command"]))]
+#[command(group = clap::ArgGroup::new("subject").required(true).args(["target", "command", "all", "cgroup"]))]
 pub struct Args {
     /// A process id, or part of the main class, jar or image name of one process
     target: Option<String>,
     /// Run this command, and sample it and every process that it starts
     #[arg(last = true)]
     command: Vec<OsString>,
+    /// Sample every process
+    #[arg(short, long, conflicts_with_all = ["sampler", "precise"])]
+    all: bool,
+    /// Sample every process of this cgroup: a folder, or a path as /proc/PID/cgroup gives it
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["sampler", "precise"])]
+    cgroup: Option<PathBuf>,
     /// Stop after this long [default: at Ctrl-C, or when the target ends]
     #[arg(short, long, value_parser = duration::parse_positive)]
     duration: Option<Duration>,
     /// What to sample; may repeat
-    #[arg(short, long = "event", value_name = "EVENT", default_value = "cpu", value_delimiter = ',')]
+    #[arg(short, long = "event", value_name = "EVENT", default_value = "cpu")]
     events: Vec<String>,
     /// Samples a second, on each thread [default: 99]
     #[arg(short = 'F', long = "freq", value_name = "HZ")]
@@ -58,8 +66,12 @@ pub struct Args {
 impl Args {
     fn options(&self) -> Options {
         let rate = self.frequency.map(Rate::Hertz).or(self.count.map(Rate::Count)).unwrap_or_default();
+        let mut events: Vec<_> =
+            self.events.iter().flat_map(|list| NamedEvent::split(list)).map(str::to_owned).collect();
+        let mut seen = HashSet::new();
+        events.retain(|event| seen.insert(event.clone()));
         Options {
-            events: self.events.clone(),
+            events,
             rate,
             sampler: self.sampler,
             precise: self.precise,
@@ -72,7 +84,8 @@ impl Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let process = args.target.as_deref().map(discovery::resolve).transpose()?;
     let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let name = process.as_ref().map_or_else(|| discovery::command_name(&words), discovery::name).unwrap_or_default();
+    let name = process.as_ref().map_or_else(|| discovery::command_name(&words), discovery::name);
+    let name = name.unwrap_or_else(|| "all".to_owned());
     let mut store = Store::new(args.output.prepare(&default_outputs(&name))?)?;
     let interrupt = Interrupt::catch()?;
     let (mut capture, child) = match (&process, args.command.split_first()) {
@@ -80,10 +93,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (None, Some((program, arguments))) => Capture::launch(program, arguments, &args.options())
             .map(|(capture, child)| (capture, Some(child)))
             .map_err(usage)?,
-        (None, None) => unreachable!("the arguments demand a target or a command"),
+        (None, None) => {
+            (Capture::all(args.cgroup.as_deref().map(cgroup_folder).as_deref(), &args.options()).map_err(usage)?, None)
+        }
     };
-    let until = args.duration.map_or_else(|| "until it ends".to_owned(), |duration| format!("for {duration:?}"));
-    say(&format!("Sampling {name} (process {}) {until}; Ctrl-C stops early", capture.process().pid()));
+    let provenance = &capture.profile().provenance;
+    let (subject, end) = match provenance.pid {
+        Some(pid) => (format!("{name} (process {pid})"), "until it ends"),
+        None => (provenance.target.clone().unwrap_or_default(), "from now on"),
+    };
+    let until = args.duration.map_or_else(|| end.to_owned(), |duration| format!("for {duration:?}"));
+    say(&format!("Sampling {subject} {until}; Ctrl-C stops early"));
 
     let recorded = record(&mut capture, &mut store, &interrupt, args.duration, child.is_none());
     let (profile, written) = store.finish(capture.finish());
@@ -114,10 +134,20 @@ fn record(
     Ok(())
 }
 
+/// The folder of a cgroup, given as that or by its path inside a hierarchy.
+fn cgroup_folder(path: &Path) -> PathBuf {
+    let inside = path.strip_prefix("/").unwrap_or(path);
+    let roots = ["/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified", "/sys/fs/cgroup"];
+    let mut folders = [path.to_owned()].into_iter().chain(roots.map(|root| Path::new(root).join(inside)));
+    folders.find(|folder| folder.join("cgroup.procs").exists()).unwrap_or_else(|| path.to_owned())
+}
+
 /// Tells wrong options, which exit with status 2, from failures.
 pub(super) fn usage(error: Error) -> anyhow::Error {
     match error {
-        Error::UnknownEvent(_) | Error::TooFast => Usage(error.to_string()).into(),
+        Error::UnknownEvent(NameError::Unknown(_) | NameError::Term { .. } | NameError::Value(_))
+        | Error::NeedsTarget(_)
+        | Error::TooFast => Usage(error.to_string()).into(),
         error => error.into(),
     }
 }
