@@ -18,8 +18,11 @@ pub(crate) fn preset(
     arguments: &[OsString],
     wanted: &Wanted,
 ) -> Result<Option<(Preset, u32)>, Error> {
-    let has_own_options = arguments.iter().any(|word| word.to_string_lossy().starts_with("-XX:FlightRecorderOptions"));
-    let is_java = program.to_str().is_some_and(discovery::is_launcher) && !has_own_options && wanted.is_anything();
+    let inherited = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"].map(|name| env::var_os(name).unwrap_or_default());
+    let may_clash = arguments.iter().chain(&inherited).any(|words| {
+        ["FlightRecorder", "--limit-modules"].iter().any(|option| words.to_string_lossy().contains(option))
+    });
+    let is_java = program.to_str().is_some_and(discovery::is_launcher) && !may_clash && wanted.is_anything();
     let Some(version) = is_java.then(|| version_with_recorder(program)).flatten().filter(|&version| version >= 17)
     else {
         return Ok(None);

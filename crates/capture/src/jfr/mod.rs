@@ -187,9 +187,13 @@ impl Session {
             if self.lease.is_due() {
                 self.note_lapse(&mut ending);
                 self.ids.update();
-                // A JVM that is stopped or busy is asked again, and a lapse noted if it comes to one.
-                if let Ok(part) = self.lease.renew() {
-                    let _ = parts.send(read(&part, &self.wanted, &self.ids, false)?);
+                match self.lease.renew() {
+                    Ok(part) => _ = parts.send(read(&part, &self.wanted, &self.ids, false)?),
+                    // A JVM that is stopped or busy is asked again, and a lapse noted if it comes to one.
+                    Err(_) if self.lease.is_due() => {}
+                    Err(error) => {
+                        ending.provenance.note(format!("Some of Flight Recorder's events are missing: {error}."))
+                    }
                 }
             }
             if let Some(settings) = burst.as_ref().filter(|_| next_burst <= Instant::now()) {

@@ -15,7 +15,7 @@ const EVERY_SECOND: &[(&str, &str)] = &[("period", "1 s")];
 const SLOW_IO: &[(&str, &str)] = &[STACK, ("threshold", "5 ms"), ("throttle", "off")];
 
 /// What goes on beside the samples. Each costs next to nothing.
-const CONTEXT: [(&str, &[(&str, &str)]); 16] = [
+const CONTEXT: [(&str, &[(&str, &str)]); 18] = [
     ("jdk.JVMInformation", &[("period", "beginChunk")]),
     ("jdk.DataLoss", &[]),
     ("jdk.GarbageCollection", &[("threshold", "0 ms")]),
@@ -29,6 +29,8 @@ const CONTEXT: [(&str, &[(&str, &str)]); 16] = [
     ("jdk.ClassLoadingStatistics", EVERY_SECOND),
     ("jdk.ExceptionStatistics", EVERY_SECOND),
     ("jdk.JavaThreadStatistics", EVERY_SECOND),
+    ("jdk.CodeCacheFull", &[]),
+    ("jdk.DirectBufferStatistics", EVERY_SECOND),
     ("jdk.ResidentSetSize", EVERY_SECOND),
     ("jdk.ThreadAllocationStatistics", &[("period", "everyChunk")]),
     ("jdk.ActiveSetting", &[]),

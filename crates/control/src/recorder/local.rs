@@ -166,8 +166,10 @@ fn configuration(jvm: &Attached) -> Configuration {
 
 /// The target could change or cut its file while it is parsed.
 fn private_copy(file: &File) -> Result<File, Error> {
+    let length =
+        Some(file.metadata()?.len()).filter(|&length| length <= super::MAX_RECORDING).ok_or(Error::TooLarge)?;
     let mut copy = tempfile::tempfile()?;
-    match io::copy(&mut file.take(file.metadata()?.len()), &mut copy)? {
+    match io::copy(&mut file.take(length), &mut copy)? {
         0 => Err(Error::Empty),
         _ => Ok(copy),
     }

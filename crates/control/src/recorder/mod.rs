@@ -19,6 +19,9 @@ pub use settings::{Base, Settings};
 use crate::stream::Feed;
 use crate::{attach, jmx};
 
+/// The most bytes that are taken from a JVM in one piece.
+const MAX_RECORDING: u64 = 16 << 30;
+
 /// Why Flight Recorder did not do as asked.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message documents its variant")]
@@ -38,9 +41,11 @@ pub enum Error {
     BadName,
     #[error("the recording is empty, as the JVM was killed before it could write it")]
     Empty,
+    #[error("the recording is larger than 16 GiB; start it with --max-size")]
+    TooLarge,
     #[error("the JVM's data is damaged: {0}")]
     Damaged(#[from] jlume_jfr::Error),
-    #[error("events came faster than they were read, by over a gigabyte; ask for fewer, or read them faster")]
+    #[error("events came faster than they were read, by 100 chunks; ask for fewer, or read them faster")]
     FellBehind,
     #[error("cannot copy the recording: {0}")]
     Io(#[from] io::Error),

@@ -97,6 +97,9 @@ impl Remote {
         let stream = self.open_stream(stopped, false)?;
         while let Some(block) = self.read_stream(stream)?.value().bytes().filter(|block| !block.is_empty()) {
             file.write_all(block)?;
+            if file.metadata()?.len() > super::MAX_RECORDING {
+                return Err(Error::TooLarge);
+            }
         }
         self.invoke("closeStream", &[Long(stream)])?;
         Ok(file)

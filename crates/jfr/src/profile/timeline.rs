@@ -30,7 +30,7 @@ const fn gauge(ty: &'static str, field: &'static str, counter: &'static str, uni
     Gauge { ty, field, counter, unit, scale: 1.0 }
 }
 
-const GAUGES: [Gauge; 8] = [
+const GAUGES: [Gauge; 10] = [
     gauge("jdk.CPULoad", "jvmUser", "cpu.user", Unit::Ratio),
     gauge("jdk.CPULoad", "jvmSystem", "cpu.system", Unit::Ratio),
     gauge("jdk.CPULoad", "machineTotal", "cpu.machine", Unit::Ratio),
@@ -38,6 +38,8 @@ const GAUGES: [Gauge; 8] = [
     gauge("jdk.ExceptionStatistics", "throwables", "exceptions.created", Unit::Count),
     gauge("jdk.JavaThreadStatistics", "activeCount", "threads.live", Unit::Count),
     gauge("jdk.ClassLoadingStatistics", "loadedClassCount", "classes.loaded", Unit::Count),
+    gauge("jdk.CodeCacheFull", "fullCount", "code-cache.full", Unit::Count),
+    gauge("jdk.DirectBufferStatistics", "memoryUsed", "memory.direct", Unit::Bytes),
     gauge("jdk.ResidentSetSize", "size", "memory.resident", Unit::Bytes),
 ];
 

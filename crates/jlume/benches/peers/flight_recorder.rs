@@ -8,7 +8,6 @@ use jlume_linux::Process;
 use jlume_testkit::{Jdk, Running, jdks, newest_jdk, run};
 
 const RATE: u64 = 200_000;
-const SECONDS: u64 = 10;
 
 pub fn suite() {
     println!(
@@ -17,14 +16,14 @@ pub fn suite() {
     );
     jdks().iter().for_each(list);
     println!(
-        "\nA thread commits {RATE} custom events a second, each with a stack, for {SECONDS} s. `jlume jfr stream` prints \
+        "\nA thread commits {RATE} custom events a second, each with a stack. `jlume jfr stream` prints \
          them into a pipe, and the benchmark counts them. The lag is from the last commit to the last event printed; \
-         a JVM flushes once a second.\n\n\
+         a JVM flushes once a second. The long run spans the handover from one of jlume's recordings to the next.\n\n\
          | JDK | Output | Events a second | Received | Lag | jlume's share of one CPU | Printed |\n|---|---|--:|--:|--:|--:|--:|"
     );
-    stream(newest_jdk(), "text", &[], b"shop.Order {");
-    stream(newest_jdk(), "JSON", &["--json"], b"\n");
-    stream(&jdks()[0], "JSON", &["--json"], b"\n");
+    stream(newest_jdk(), "text", &[], b"shop.Order {", 10);
+    stream(newest_jdk(), "JSON", &["--json"], b"\n", 45);
+    stream(&jdks()[0], "JSON", &["--json"], b"\n", 10);
 }
 
 fn jfr(subcommand: &str, jvm: &Running) -> Command {
@@ -55,26 +54,26 @@ fn list(jdk: &Jdk) {
 }
 
 /// `mark` is in the output once for each event.
-fn stream(jdk: &Jdk, format: &str, flags: &[&str], mark: &[u8]) {
+fn stream(jdk: &Jdk, format: &str, flags: &[&str], mark: &[u8], length: u64) {
+    let total = RATE * length;
     let mut jvm = Running::ready(&mut jdk.workload("Numbered", &[]));
     let mut command = jfr("stream", &jvm);
     // The deadline only ends a run that has lost events.
-    command.args(["--events", "shop.Order", "-d", &(3 * SECONDS).to_string()]).args(flags);
+    command.args(["--events", "shop.Order", "-d", &(length + 15).to_string()]).args(flags);
     let mut jlume = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut output = jlume.stdout.take().unwrap();
-    jvm.send(&format!("{} {RATE} 0", RATE * SECONDS));
+    jvm.send(&format!("{total} {RATE} 0"));
     let ((seconds, committed), (events, bytes, printed)) = std::thread::scope(|scope| {
-        let counter = scope.spawn(|| count(&mut output, mark));
+        let counter = scope.spawn(|| count(&mut output, mark, total));
         ((jvm.expect("done").parse::<f64>().unwrap(), Instant::now()), counter.join().unwrap())
     });
     let cpu = Process::open(jlume.id()).unwrap().cpu_time().unwrap().as_secs_f64();
     jvm.wait();
     assert!(jlume.wait().unwrap().success());
     println!(
-        "| {} | {format} | {:.0} | {events} of {} | {:.1} s | {:.0}% | {:.0} MB/s |",
+        "| {} | {format} | {:.0} | {events} of {total} | {:.1} s | {:.0}% | {:.0} MB/s |",
         jdk.version,
-        (RATE * SECONDS) as f64 / seconds,
-        RATE * SECONDS,
+        total as f64 / seconds,
         (printed - committed).as_secs_f64(),
         100.0 * cpu / seconds,
         bytes as f64 / 1e6 / seconds,
@@ -82,10 +81,10 @@ fn stream(jdk: &Jdk, format: &str, flags: &[&str], mark: &[u8]) {
 }
 
 /// The events and bytes read, and when the last came.
-fn count(output: &mut impl Read, mark: &[u8]) -> (u64, usize, Instant) {
+fn count(output: &mut impl Read, mark: &[u8], total: u64) -> (u64, usize, Instant) {
     let (mut buffer, mut kept) = (vec![0; 1 << 20], 0);
     let (mut events, mut bytes) = (0, 0);
-    while events < RATE * SECONDS {
+    while events < total {
         let Ok(length @ 1..) = output.read(&mut buffer[kept..]) else { break };
         let filled = kept + length;
         events += memchr::memmem::find_iter(&buffer[..filled], mark).count() as u64;
