@@ -50,7 +50,11 @@ pub(super) fn read(bytes: &[u8], wanted: &Wanted, ids: &ThreadIds, is_last: bool
     }
     allocated::reconcile(&recording, &mut profile)?;
     let Profile { symbols, tables, spans, .. } = &mut profile;
+    let is_overhead = symbols.fold_stacks(|caller, frame| caller == Some(true) || is_recorder(symbols.name(frame)));
     for table in tables {
+        if table.event.name != "cpu" {
+            table.samples.retain(|sample| sample.stack.is_none_or(|stack| !is_overhead[stack.index()]));
+        }
         if table.event.name == "lock" {
             table.samples.retain(|sample| sample.detail.is_some_and(|detail| is_contention(symbols[detail], symbols)));
         }
@@ -65,6 +69,13 @@ pub(super) fn read(bytes: &[u8], wanted: &Wanted, ids: &ThreadIds, is_last: bool
     spans.iter_mut().for_each(|span| span.thread = span.thread.map(|id| ids.translate(id, symbols)));
     let Provenance { runtime, losses, notes, .. } = profile.provenance;
     Ok(Profile { provenance: Provenance { runtime, losses, notes, ..Provenance::default() }, ..profile })
+}
+
+/// What Flight Recorder allocates, writes and throws while it is driven would pass for the application's.
+fn is_recorder(method: &str) -> bool {
+    method
+        .strip_prefix("jdk.jfr.internal.")
+        .is_some_and(|rest| rest.starts_with("dcmd.") || rest.starts_with("PlatformRecorder"))
 }
 
 /// A thread that waits for work, a result or a timer parks just as one that waits for a lock, and far longer.

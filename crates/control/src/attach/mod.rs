@@ -20,7 +20,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a JVM that is starting may go without a signal handler.
 const HANDLER_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a command may take. Dumping a large recording is the slowest.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_REPLY: usize = 64 << 20;
 const POLL: Duration = Duration::from_millis(1);
 

@@ -78,9 +78,9 @@ impl Local {
         format!("{}{recording_name}.jfr", self.prefix)
     }
 
-    fn scratch_name(&self, ending: &str) -> String {
+    fn scratch_name(&self) -> String {
         let nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        format!("{}{}-{nanos}.{ending}", self.prefix, std::process::id())
+        format!("{}{nanos}-{}.tmp", self.prefix, std::process::id())
     }
 
     fn in_jvm(&self) -> Result<Vec<Recording>, Error> {
@@ -124,9 +124,17 @@ impl Local {
     }
 
     /// Removes what a killed jlume left. One that lives holds its file open, and loses nothing.
-    fn remove_lapsed_leases(&mut self) -> Result<(), Error> {
+    fn remove_leftovers(&mut self) -> Result<(), Error> {
         for lapsed in self.list()?.iter().filter(|recording| recording.id.is_none() && recording.is_leased()) {
             self.jvm.folder().remove(&self.destination(&lapsed.name));
+        }
+        for name in names_in(self.jvm.process(), &TempFolder::path(""))? {
+            let scratch = name.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(".tmp"));
+            let nanos = scratch.and_then(|rest| rest.split('-').next()?.parse::<u64>().ok());
+            let made = nanos.and_then(|nanos| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(nanos)));
+            if made.and_then(|made| made.elapsed().ok()).is_some_and(|age| age > 2 * attach::COMMAND_TIMEOUT) {
+                self.jvm.folder().remove(&name);
+            }
         }
         Ok(())
     }
@@ -143,7 +151,7 @@ impl Local {
         }
         let mut files = Vec::new();
         for text in texts {
-            let mut file = self.jvm.folder().scratch(self.scratch_name("jfc")).map_err(attach::Error::TempFolder)?;
+            let mut file = self.jvm.folder().scratch(self.scratch_name()).map_err(attach::Error::TempFolder)?;
             file.file.write_all(text.as_bytes()).map_err(attach::Error::TempFolder)?;
             // A later file overrides an earlier one.
             line += &format!(" settings={}", file.path());
@@ -201,7 +209,7 @@ impl Recorder for Local {
         if configuration(&self.jvm).can_deepen() {
             self.jvm.command(&format!("JFR.configure {}", Configuration::DEEPEN))?;
         }
-        self.remove_lapsed_leases()?;
+        self.remove_leftovers()?;
         let mut line = format!("JFR.start name=\"{name}\" disk=true");
         line.extend(limits.max_age.map(|age| format!(" maxage={}s", super::seconds(age))));
         line.extend(limits.max_size.map(|size| format!(" maxsize={size}")));
@@ -219,7 +227,7 @@ impl Recorder for Local {
 
     fn dump(&mut self, recording: &Recording) -> Result<File, Error> {
         let Some(id) = recording.id else { return private_copy(&self.open_destination(recording)?) };
-        let dump = self.jvm.folder().scratch(self.scratch_name("dump")).map_err(attach::Error::TempFolder)?;
+        let dump = self.jvm.folder().scratch(self.scratch_name()).map_err(attach::Error::TempFolder)?;
         self.command(&format!("JFR.dump name={id} filename={}", dump.path()), "Dumped recording")?;
         private_copy(&dump.file)
     }
