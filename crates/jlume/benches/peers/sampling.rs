@@ -74,7 +74,7 @@ pub fn pause() {
         let value = line.split(' ').find_map(|field| field.strip_prefix("median_us="));
         value.and_then(|value| value.parse().ok()).expect("Pause prints its median")
     };
-    let (mut theirs, mut ours, mut own) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut theirs, mut ours, mut own, mut traced) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for _ in 0..3 {
         theirs.push(pause(start(&[&async_profiler("start,event=cpu,interval=250us,collapsed,file=/dev/null")])));
         let program = start(&[]);
@@ -84,10 +84,19 @@ pub fn pause() {
         own.push(recorder.load(2.5) * 1e6 / HERTZ);
         ours.push(pause(program));
         assert!(recorder.stop().percent(&["Pause.descend"; 151].join(";")) > 90.0);
+        let program = start(&[]);
+        sleep(Duration::from_millis(500));
+        let recorder = Recorder::start(program.pid(), &["-F", "4000", "--sampler", "ptrace", "-o", "-"]);
+        traced.push(pause(program));
+        recorder.stop();
     }
-    let (theirs, ours, own) = (median(theirs), median(ours), median(own));
+    let (theirs, ours, own, traced) = (median(theirs), median(ours), median(own), median(traced));
     println!("| For each sample | jlume | async-profiler {ASYNC_PROFILER} | Ratio |\n|---|--:|--:|--:|");
     println!("| Pause of the thread | {ours:.1} µs | {theirs:.1} µs | {:.2} |", ours / theirs);
+    println!(
+        "| The same with `--sampler ptrace`, at up to 2 kHz | {traced:.1} µs | {theirs:.1} µs | {:.2} |",
+        traced / theirs
+    );
     println!(
         "| Pause plus the profiler's own CPU | {:.1} µs | {theirs:.1} µs | {:.2} |",
         ours + own,
