@@ -48,13 +48,13 @@ public class Planted {
 
     static void holdLedger() {
         synchronized (ledger) {
-            LockSupport.parkNanos(15_000_000);
+            LockSupport.parkNanos(40_000_000);
         }
     }
 
     static void holdJournal() {
         journal.lock();
-        LockSupport.parkNanos(4_000_000);
+        LockSupport.parkNanos(3_000_000);
         journal.unlock();
     }
 
@@ -109,8 +109,8 @@ public class Planted {
     }
 
     static void contend(Task task) throws Exception {
-        Thread[] others = {start(() -> repeat(10, task)), start(() -> repeat(10, task))};
-        repeat(10, task);
+        Thread[] others = {start(() -> repeat(6, task)), start(() -> repeat(6, task))};
+        repeat(6, task);
         for (Thread other : others) {
             other.join();
         }

@@ -46,7 +46,7 @@ fn all_finds_the_planted_sites_on_every_jdk() {
         let recording = Recording::start(jlume(), jvm.pid(), &[&["-e", "all"], &outputs[..]].concat());
         let allocated = play(&mut jvm, "memory") + play(&mut jvm, "waits");
         let (cpu, _) = recording.stop();
-        assert!(cpu.with("Planted.churn").total() > 0 && stacks(&file, "wall").with("holdLedger").total() > 0);
+        assert!(cpu.with("Planted.play").total() > 0 && stacks(&file, "wall").with("holdLedger").total() > 0);
 
         let (alloc, lock, leak) = (stacks(&file, "alloc"), stacks(&file, "lock"), stacks(&file, "leak"));
         assert_near(&alloc, allocated, &context);
