@@ -1,4 +1,4 @@
-import type { Unit } from "./data/header";
+import type { Event, Unit } from "./data/header";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
@@ -41,8 +41,9 @@ export function amount(value: number, unit: Unit): string {
 
 export function percent(part: number, total: number): string {
   const share = total > 0 ? (part / total) * 100 : 0;
+  if (part === total && part > 0) return "100%";
   if (share > 0 && share < 0.005) return "<0.01%";
-  return `${share.toFixed(share > 0 && share < 1 ? 2 : 1)}%`;
+  return `${(part < total ? Math.min(share, 99.9) : share).toFixed(share > 0 && share < 1 ? 2 : 1)}%`;
 }
 
 export function signed(points: number): string {
@@ -60,4 +61,12 @@ export function moment(seconds: number, step: number): string {
 
 export function date(unixSeconds: number): string {
   return `${new Date(unixSeconds * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+}
+
+/** A weight that fell within `seconds`, as a level: busy cores or threads, or so much a second. */
+export function level(weight: number, seconds: number, { name, unit, period }: Event): string {
+  const each = unit === "nanoseconds" ? 1e-9 : period;
+  if (!each) return `${figure(weight / seconds, unit)}/s`;
+  const busy = (weight * each) / seconds;
+  return `${busy < 9.95 ? busy.toFixed(1) : count(busy)} ${name === "cpu" ? "cores" : "threads"}`;
 }

@@ -13,7 +13,7 @@ load(data.textContent).then(
     render(diff ? <DiffPage profile={profile} diff={diff} /> : <ProfilePage profile={profile} />, root);
   },
   (error) => {
-    const advice = "Either the file is damaged, or this browser is older than Chrome 110, Firefox 115 and Safari 16.4.";
+    const advice = "Either the file is damaged, or this browser is older than Chrome 117, Firefox 115 and Safari 16.4.";
     render(<p class="empty">{`This profile cannot be shown. ${advice} (${error})`}</p>, root);
   },
 );

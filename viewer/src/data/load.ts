@@ -95,6 +95,12 @@ function extentOf(header: Header, time: Float64Array, length: Float64Array | nul
   return { from: Math.min(from, 0), to: Math.max(to + 0.001, start !== null && end !== null ? end - start : 0) };
 }
 
+function lengthsOf({ name, unit, period }: Event, weight: Float64Array, count: Float64Array): Float64Array | null {
+  if (unit === "nanoseconds") return weight.map((sum, row) => sum / (count[row] || 1) / 1e9);
+  // A thread that stays where it is has one row for many ticks.
+  return name === "wall" && period ? weight.map((ticks) => (ticks > 1 ? ticks * period : 0)) : null;
+}
+
 function readTable(columns: Columns, event: Event, profile: Profile, isIncomplete: Uint8Array): Table {
   const { header, details } = profile;
   const ranked = stacksByRank(columns("stackStep"), columns("stackClass"), profile.stacks.parent.length - 1);
@@ -117,7 +123,7 @@ function readTable(columns: Columns, event: Event, profile: Profile, isIncomplet
     incomplete += isIncomplete[stack[row]] * count[row];
     isUsed[detail[row]] = 1;
   }
-  const length = event.unit === "nanoseconds" ? weight.map((sum, row) => sum / (count[row] || 1) / 1e9) : null;
+  const length = lengthsOf(event, weight, count);
   const used = (column: Int32Array) => column.filter((_, id) => isUsed[id]);
   return {
     ...{ event, stack, thread, detail, weight, time, length, total, samples, incomplete },

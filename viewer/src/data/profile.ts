@@ -39,7 +39,7 @@ export interface Table {
   weight: Float64Array;
   /** NaN where it is unknown. */
   time: Float64Array;
-  /** How long each row's wait lasted, in a table of waits. */
+  /** The seconds from its time on that each row stands for, where some rows are no mere moments. */
   length: Float64Array | null;
   total: number;
   samples: number;

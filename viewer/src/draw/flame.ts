@@ -3,10 +3,9 @@ import { Owner } from "../data/profile";
 import type { Branch } from "../model/branch";
 import { blank, FONT } from "./canvas";
 import { Labeller } from "./labels";
-import type { Box, Layout } from "./layout";
+import { type Box, type Layout, ROW } from "./layout";
 import { MATCH, type Paint, paint, SWATCHES, type Theme } from "./palette";
 
-export const ROW = 18;
 const PADDING = 4;
 const NARROWEST_LABEL = 26;
 

@@ -13,8 +13,9 @@ export function shorterForms(name: string): string[] {
     return [name, bare, parts.slice(-2).join("::"), parts[parts.length - 1]];
   }
   const parts = bare.split(".");
-  const isJava = parts.length > 1 && parts.some((part) => /^[\p{Lu}$]/u.test(part));
-  return isJava ? [name, parts.slice(-2).join("."), parts[parts.length - 1]] : [name];
+  const first = parts.findIndex((part) => /^[\p{Lu}$]/u.test(part));
+  if (first < 0) return [name];
+  return [name, parts.slice(Math.max(first, parts.length - 2)).join("."), parts[parts.length - 1]];
 }
 
 export class Labeller {

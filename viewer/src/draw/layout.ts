@@ -1,6 +1,8 @@
 // Where the frames of a flame graph go.
 import type { Branch } from "../model/branch";
 
+/** The height of a row, in pixels. */
+export const ROW = 18;
 /** The narrowest frame that is drawn on its own, in pixels. */
 const NARROWEST = 1.5;
 

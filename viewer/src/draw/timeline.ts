@@ -1,10 +1,11 @@
 // Paints the timeline: bars or a heat map, lanes of spans below it, and the axis.
-import type { Range } from "../data/header";
-import { moment } from "../format";
+import type { Event, Range } from "../data/header";
+import { duration, level, moment } from "../format";
 import { type Cells, type Lane, roundUp } from "../model/timeline";
 import { blank, FONT } from "./canvas";
 import { MATCH, mix, SWATCHES, type Theme } from "./palette";
 
+export const GUTTER = 62;
 const LANE = 11;
 const AXIS = 15;
 /** By the kind of a lane. */
@@ -12,8 +13,8 @@ const LANE_COLOURS = [SWATCHES.native, SWATCHES.interpreted, SWATCHES.c1, SWATCH
 
 /** Where things are on the timeline. */
 export class Chart {
-  /** The left edge of the plot. Lanes have their titles before it. */
-  readonly left: number;
+  /** The left edge of the plot. Its scale and the titles of the lanes are before it. */
+  readonly left = GUTTER;
   readonly plotHeight: number;
   readonly height: number;
   readonly seconds: number;
@@ -23,7 +24,6 @@ export class Chart {
     readonly cells: Cells,
     readonly lanes: Lane[],
   ) {
-    this.left = lanes.length > 0 ? 60 : 0;
     this.plotHeight = cells.rows > 1 ? 100 : 38;
     this.height = this.plotHeight + 2 + lanes.length * LANE + AXIS;
     this.seconds = cells.step * cells.rows * cells.columns;
@@ -71,12 +71,15 @@ export interface Series {
   /** The part of each sum that the search matches. */
   matched: Float64Array | null;
   range: Range | null;
+  event: Event;
 }
 
 type Context = CanvasRenderingContext2D;
 
-function drawBars(context: Context, chart: Chart, { sums, matched }: Series, theme: Theme) {
+function drawBars(context: Context, chart: Chart, { sums, matched, event }: Series, theme: Theme) {
   const peak = sums.reduce((a, b) => Math.max(a, b), 0);
+  context.fillStyle = theme.faint;
+  context.fillText(level(peak, chart.cells.step, event), 0, 7, GUTTER - 4);
   const bars = (values: Float64Array, colour: string) => {
     context.fillStyle = colour;
     values.forEach((value, index) => {
@@ -99,6 +102,9 @@ function drawHeat(context: Context, chart: Chart, { sums, matched }: Series, the
   );
   const { rows } = chart.cells;
   const height = chart.plotHeight / rows;
+  context.fillStyle = theme.faint;
+  context.fillText("+0 s", 0, 7);
+  context.fillText(`+${duration(chart.cells.step * rows)}`, 0, chart.plotHeight - 7);
   values.forEach((value, cell) => {
     if (value === 0) return;
     const [x, width] = chart.column(Math.floor(cell / rows));

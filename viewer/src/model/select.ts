@@ -38,16 +38,24 @@ function merged(windows: Windows): Windows {
   return windows;
 }
 
-function covers(list: Range[] | undefined, time: number): boolean {
-  if (!list) return false;
-  let low = 0;
-  let high = list.length - 1;
-  while (low < high) {
-    const middle = (low + high + 1) >> 1;
-    if (list[middle].from <= time) low = middle;
-    else high = middle - 1;
+/** The part of the time from `start` on that is between `from` and `to`. A moment is wholly inside or outside. */
+function partInside(start: number, length: number, from: number, to: number): number {
+  if (start >= from && start + length <= to) return 1;
+  return length > 0 ? Math.max(0, Math.min(to, start + length) - Math.max(from, start)) / length : 0;
+}
+
+function partCovered(list: Range[], start: number, length: number): number {
+  let first = 0;
+  for (let end = list.length; first < end; ) {
+    const middle = (first + end) >> 1;
+    if (list[middle].to < start) first = middle + 1;
+    else end = middle;
   }
-  return list[low].from <= time && time <= list[low].to;
+  let part = 0;
+  for (let at = first; at < list.length && list[at].from <= start + length; at++) {
+    part += partInside(start, length, list[at].from, list[at].to);
+  }
+  return part;
 }
 
 /** Whether a span is a custom event that the selection asks for. */
@@ -73,20 +81,18 @@ function holderWindows({ tables, details, threads, texts }: Profile, { holders, 
   waits?.detail.forEach((detail, row) => {
     const time = waits.time[row];
     if (!details.holder[detail] || Number.isNaN(time) || (lock && texts[details.subject[detail]] !== lock)) return;
-    // A sample of a waiting thread stands for the period around it.
-    const margin = waits.length ? 0 : (waits.event.period ?? 0) / 2;
-    const length = waits.length ? waits.length[row] : waits.weight[row] * margin * 2;
-    addWindow(windows, threads.identity[details.holder[detail]], time - margin, time - margin + length);
+    const length = waits.length?.[row] || (waits.event.period ?? 0);
+    addWindow(windows, threads.identity[details.holder[detail]], time, time + length);
   });
   return merged(windows);
 }
 
-function keepInside(weights: Float64Array, { threads }: Profile, table: Table, windows: Windows) {
-  const everyThread = windows.get(0);
+function keepInside(weights: Float64Array, { threads }: Profile, { time, length, thread }: Table, windows: Windows) {
+  const everyThread = windows.get(0) ?? [];
   for (let row = 0; row < weights.length; row++) {
-    // The middle of a wait, since its ends may be a rounding error outside the event that it filled.
-    const time = table.time[row] + (table.length ? table.length[row] / 2 : 0);
-    if (!covers(windows.get(threads.identity[table.thread[row]]), time) && !covers(everyThread, time)) weights[row] = 0;
+    const own = windows.get(threads.identity[thread[row]]) ?? everyThread;
+    const seconds = length ? length[row] : 0;
+    weights[row] *= Math.max(partCovered(own, time[row], seconds), partCovered(everyThread, time[row], seconds));
   }
 }
 
@@ -122,11 +128,8 @@ export function within({ time, length }: Table, weights: Float64Array, range: Ra
   const kept = weights.slice();
   for (let row = 0; row < kept.length; row++) {
     const start = time[row];
-    if (length && length[row] > 0 && (start < from || start + length[row] > to)) {
-      kept[row] *= Math.max(0, Math.min(to, start + length[row]) - Math.max(from, start)) / length[row];
-    } else if (start < from || start >= to) {
-      kept[row] = 0;
-    }
+    if (length && length[row] > 0 && !Number.isNaN(start)) kept[row] *= partInside(start, length[row], from, to);
+    else if (start < from || start >= to) kept[row] = 0;
   }
   return kept;
 }

@@ -58,7 +58,8 @@ export function bin({ time, length }: Table, weights: Float64Array, cells: Cells
   }
   for (let cell = 0, level = 0; length && cell < count; cell++) {
     level += levelSteps[cell];
-    sums[cell] = Math.max(0, Math.round(sums[cell] + level));
+    // Rounding leaves a trace of a level that has ended.
+    sums[cell] = sums[cell] + level > 0.001 ? sums[cell] + level : 0;
   }
   return sums;
 }

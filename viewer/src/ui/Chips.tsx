@@ -28,6 +28,7 @@ export function Chips({ scene, table, selection }: { scene: Scene; table: Table;
   const selected = source.weights.total[0];
   const chips = chipsOf(state, table, selection);
   const holders = !selection.holders && holdersView(profile, table, selection.subject, state.range);
+  if (chips.length === 0 && !holders) return null;
   return (
     <div class="chips">
       <output aria-label="Selected">

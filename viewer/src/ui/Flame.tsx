@@ -1,7 +1,7 @@
 // A flame graph in a scrolling box. The canvas is only as high as the box, whatever the depth of the stacks.
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { drawFlame, ROW, type Viewport } from "../draw/flame";
-import { type Box, Layout } from "../draw/layout";
+import { drawFlame, type Viewport } from "../draw/flame";
+import { type Box, Layout, ROW } from "../draw/layout";
 import { KIND_NAMES, OWNER_NAMES } from "../draw/palette";
 import { percent, plural } from "../format";
 import type { Branch } from "../model/branch";

@@ -21,17 +21,18 @@ import { Toolbar } from "./Toolbar";
 
 function factsOf({ header: { about } }: Profile, table: Table | undefined): string[] {
   const period = table?.event.period;
+  const lost = about.losses.reduce((sum, loss) => sum + loss.samples, 0);
   return [
     about.pid !== null && `pid ${about.pid}`,
     about.host,
-    about.runtime,
+    about.runtime?.replace(/ 64-Bit Server VM|\(TM\)/g, ""),
     about.start !== null && date(about.start),
     about.start !== null && about.end !== null && duration(about.end - about.start),
     table &&
       table.event.unit !== "billionths" &&
       plural(table.samples, "sample") + (period ? ` at ${count(1 / period)} Hz` : ""),
     about.sampler && `sampler: ${about.sampler}`,
-    about.sampler && `${count(about.losses.reduce((sum, loss) => sum + loss.samples, 0))} counted as lost`,
+    lost > 0 ? `${count(lost)} lost` : about.sampler && "no loss reported",
   ].filter((fact): fact is string => Boolean(fact));
 }
 
@@ -55,7 +56,12 @@ function viewsOf(table: Table): Tab[] {
   ];
 }
 
-function Events({ tables, table, update }: { tables: Table[]; table: Table; update: Update }) {
+/** The events that come first, last one first. */
+const USUAL_EVENTS = ["leak", "lock", "alloc", "wall", "cpu"];
+
+function Events({ profile, table, update }: { profile: Profile; table: Table; update: Update }) {
+  const rank = ({ event }: Table) => (event.name.includes(".") ? -2 : USUAL_EVENTS.indexOf(event.name));
+  const tables = profile.tables.toSorted((a, b) => rank(b) - rank(a));
   const choose = (event: string) => update({ event, zoom: [], subject: "", holders: "", lock: "" });
   const step = (by: number) => () =>
     choose(tables[(tables.indexOf(table) + by + tables.length) % tables.length].event.name);
@@ -64,7 +70,8 @@ function Events({ tables, table, update }: { tables: Table[]; table: Table; upda
     id: event.name,
     label: (
       <>
-        {event.name} <small>{figure(total, event.unit)}</small>
+        <span title={event.name}>{event.name.replace(/^(\w+\.)+(?=[A-Z])/, "")}</span>{" "}
+        <small>{figure(total, event.unit)}</small>
       </>
     ),
   }));
@@ -75,17 +82,16 @@ function TimelineOptions({ state, update }: { state: State; update: Update }) {
   const flipHeat = () => update({ heat: !state.heat });
   useKeys({ h: flipHeat });
   const isMagnified = toRange(state.window) !== null;
+  const magnify = () => update({ window: isMagnified ? [] : state.range });
   return (
     <div class="options">
-      {(isMagnified || toRange(state.range)) && (
-        <Toggle
-          on={isMagnified}
-          flip={() => update({ window: isMagnified ? [] : state.range })}
-          title="Stretch the selected range over the whole timeline"
-        >
-          Magnify
-        </Toggle>
-      )}
+      <Toggle
+        on={isMagnified}
+        flip={isMagnified || toRange(state.range) ? magnify : undefined}
+        title="Stretch the selected range over the whole timeline"
+      >
+        Magnify
+      </Toggle>
       <Toggle on={state.heat} flip={flipHeat} title="One column for each second, with time running down it">
         Heat map
       </Toggle>
@@ -132,8 +138,7 @@ function Explorer(props: { profile: Profile; table: Table; state: State; update:
   return (
     <>
       <div class="bar">
-        <Events tables={profile.tables} table={table} update={update} />
-        <Chips scene={scene} table={table} selection={selection} />
+        <Events profile={profile} table={table} update={update} />
         {extent && <TimelineOptions state={state} update={update} />}
       </div>
       {extent && <Timeline {...{ scene, table, extent, selection, rowStack }} weights={filtered} />}
@@ -149,6 +154,7 @@ function Explorer(props: { profile: Profile; table: Table; state: State; update:
           </select>
         )}
       </Toolbar>
+      <Chips scene={scene} table={table} selection={selection} />
       <main>
         <View scene={scene} table={table} weights={selected} />
       </main>

@@ -2,8 +2,8 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Range } from "../data/header";
 import type { Table } from "../data/profile";
-import { Chart, drawTimeline } from "../draw/timeline";
-import { amount, duration, moment } from "../format";
+import { Chart, drawTimeline, GUTTER } from "../draw/timeline";
+import { amount, duration, level, moment } from "../format";
 import type { Selection } from "../model/select";
 import { bin, cellsFor, lanesOf, type Mark } from "../model/timeline";
 import { fromRange, toRange } from "../state";
@@ -29,7 +29,7 @@ interface Point {
 }
 
 export function rangeText({ from, to }: Range): string {
-  const step = Math.min(1, (to - from) / 10);
+  const step = Math.min(1, (to - from) / 100);
   return `${moment(from, step).slice(0, -2)} – ${moment(to, step)}`;
 }
 
@@ -50,7 +50,8 @@ function TimeTip({ chart, sums, point, table }: { chart: Chart; sums: Float64Arr
   if (point.y > chart.plotHeight) return null;
   const cell = chart.cellAt(point.x, point.y);
   const title = rangeText(chart.rangeOf(cell, cell));
-  return <Tooltip {...place} title={title} lines={[amount(sums[cell], table.event.unit)]} />;
+  const lines = [amount(sums[cell], table.event.unit), level(sums[cell], chart.cells.step, table.event)];
+  return <Tooltip {...place} title={title} lines={lines} />;
 }
 
 /** The range moved by a twentieth of the chart, or with only its end moved. */
@@ -73,7 +74,7 @@ export function Timeline({ scene, table, extent, selection, weights, rowStack }:
   const { from, to } = toRange(state.window) ?? extent;
   const lanes = useMemo(() => lanesOf(profile, selection), [profile, selection]);
   const chart = useMemo(
-    () => new Chart(width, cellsFor({ from, to }, Math.max(width - 60, 60), table.event.period, state.heat), lanes),
+    () => new Chart(width, cellsFor({ from, to }, Math.max(width - GUTTER, 60), table.event.period, state.heat), lanes),
     [width, from, to, table, state.heat, lanes],
   );
   const sums = useMemo(() => bin(table, weights, chart.cells), [table, weights, chart]);
@@ -85,8 +86,14 @@ export function Timeline({ scene, table, extent, selection, weights, rowStack }:
   }, [table, weights, chart, matches, rowStack]);
   const range = useMemo(() => toRange(state.range), [state.range]);
   useLayoutEffect(
-    () => drawTimeline(canvas.current as HTMLCanvasElement, chart, { sums, matched, range }, look.theme),
-    [chart, sums, matched, range, look.theme],
+    () =>
+      drawTimeline(
+        canvas.current as HTMLCanvasElement,
+        chart,
+        { sums, matched, range, event: table.event },
+        look.theme,
+      ),
+    [chart, table, sums, matched, range, look.theme],
   );
 
   const pointOf = ({ clientX, clientY }: PointerEvent): Point => {

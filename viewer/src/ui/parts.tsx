@@ -13,10 +13,7 @@ export function Dot({ colour }: { colour: string }) {
 
 /** A name whose package gives way first when there is no room. */
 export function Name({ text, strong }: { text: string; strong?: boolean }) {
-  const tail =
-    shorterForms(text)
-      .slice(1)
-      .find((form) => form !== text && text.endsWith(form)) ?? text;
+  const tail = shorterForms(text).find((form, at) => at > 0 && text.endsWith(form)) ?? text;
   return (
     <span class={strong ? "name own" : "name"} title={text}>
       <span class="package">{text.slice(0, -tail.length)}</span>
@@ -44,9 +41,9 @@ export function Share({ part, total }: { part: number; total: number }) {
   );
 }
 
-export function Toggle(props: { on: boolean; title?: string; flip: () => void; children: ComponentChildren }) {
+export function Toggle(props: { on: boolean; title?: string; flip?: () => void; children: ComponentChildren }) {
   return (
-    <button type="button" aria-pressed={props.on} title={props.title} onClick={props.flip}>
+    <button type="button" aria-pressed={props.on} title={props.title} disabled={!props.flip} onClick={props.flip}>
       {props.children}
     </button>
   );

@@ -25,8 +25,8 @@ pub type Side<'a> = (&'a Profile, &'a SampleTable);
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DiffError {
     /// A run has nothing to compare.
-    #[error("the {0} profile has no {1} samples to compare")]
-    Empty(&'static str, String),
+    #[error("the {0} profile has no samples to compare")]
+    Empty(&'static str),
     /// The weights mean different things.
     #[error("the first profile counts {} and the second {}; choose one event with -e", .0.name(), .1.name())]
     Units(Unit, Unit),
@@ -93,9 +93,9 @@ impl Diff {
     pub fn new(before: Side, after: Side, basis: Option<Basis>, app: &[String]) -> Result<Self, DiffError> {
         let mut profile = Profile { provenance: after.0.provenance.clone(), ..Profile::default() };
         let runs = [before, after].map(|side| Run::new(side, Normaliser::new(&side.0.symbols, &mut profile.symbols)));
-        for ((run, side), which) in runs.iter().zip([before, after]).zip(["first", "second"]) {
+        for (run, which) in runs.iter().zip(["first", "second"]) {
             if run.total.weight == 0.0 {
-                return Err(DiffError::Empty(which, side.1.event.name.clone()));
+                return Err(DiffError::Empty(which));
             }
         }
         let scales = basis::Scales::new(before, after, &runs)?;
@@ -110,6 +110,11 @@ impl Diff {
     /// The first method in [`Self::changes`], or failing that any, that grew significantly by more than `percent`.
     pub fn growth_above(&self, percent: f64) -> Option<&Change> {
         self.changes.iter().chain(&self.changed).find(|row| row.significant && row.change > percent)
+    }
+
+    /// A method that seems to have grown by more than `percent`, though the samples cannot tell that from noise.
+    pub fn doubt_above(&self, percent: f64) -> Option<&Change> {
+        self.changes.iter().find(|row| !row.significant && row.change > percent)
     }
 }
 

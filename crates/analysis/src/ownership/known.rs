@@ -6,7 +6,7 @@ pub const JDK: &str = "java javax jdk sun com.sun com.oracle.svm com.oracle.truf
 
 /// Widely used frameworks, libraries, language runtimes and agents.
 pub const LIBRARIES: &str = "akka brave cats ch.qos clojure co.elastic com.alibaba.druid com.alibaba.fastjson \
-    com.alibaba.fastjson2 com.amazonaws com.arjuna com.azure com.codahale com.ctc.wstx com.datadog com.datastax \
+    com.alibaba.fastjson2 com.amazonaws com.arjuna com.azure com.codahale com.ctc.wstx com.datadoghq com.datastax \
     com.esotericsoftware com.fasterxml com.github.benmanes com.github.luben com.google.api com.google.cloud \
     com.google.common com.google.gson com.google.inject com.google.protobuf com.hazelcast com.ibm.icu com.ibm.ws \
     com.linecorp.armeria com.lmax com.mchange com.microsoft.sqlserver com.mongodb com.mysql com.netflix.hystrix \

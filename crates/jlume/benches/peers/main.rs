@@ -6,6 +6,7 @@ mod jfr_tool;
 mod native_image;
 mod perf_script;
 mod sampling;
+mod viewer;
 
 const SUITES: &[(&str, fn())] = &[
     ("pause", sampling::pause),
@@ -17,6 +18,7 @@ const SUITES: &[(&str, fn())] = &[
     ("jfr-convert", jfr_convert::suite),
     ("native-image", native_image::suite),
     ("perf-script", perf_script::suite),
+    ("viewer", viewer::suite),
 ];
 
 fn main() {

@@ -101,6 +101,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some((limit, row)) = args.fail_above.and_then(|limit| Some((limit, diff.growth_above(limit)?))) {
         bail!("{} grew by {:.1}% of the total, which is above the limit of {limit}%", row.method, row.change);
     }
+    if let Some(Change { method, change, noise, .. }) = args.fail_above.and_then(|limit| diff.doubt_above(limit)) {
+        say(&format!("{method} is up {change:.1}%, but its noise is {noise:.1}%; record for longer to tell."));
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,6 +6,7 @@ mod containers;
 mod convert;
 mod copies;
 mod doctor;
+mod diff;
 mod jfr_files;
 mod jfr_live;
 mod native_image;
