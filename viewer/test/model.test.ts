@@ -20,7 +20,7 @@ async function weighed(stacks: Stack[], folds: Fold[] = []) {
   const page = readFileSync(join(folder, pageOf("model", lines)), "utf8");
   const profile = await load(page.match(/id="profile"[^>]*>([^<]*)/)?.[1] ?? "");
   const tree = buildTree(profile, profile.stacks, folds);
-  return { tree, weights: weigh(tree, profile.tables[0].stack, profile.tables[0].weight) };
+  return { tree, weights: weigh(tree, profile.tables[0].leaves, profile.tables[0].weight) };
 }
 
 /** The weight below each path. */
@@ -60,7 +60,7 @@ describe.each([1, 2, 3, 4])("random profile %i", (seed) => {
     expect(expanded(callees)).toEqual(split((frames, at) => frames.slice(at + 1)));
     expect(expanded(callers)).toEqual(split((frames, at) => frames.slice(0, at).reverse()));
     const matches = search(source.tree, "M1$");
-    expect(matches && matchedWeight(matches, source.weights.stackSelf)).toBe(callees.total);
+    expect(matches && matchedWeight(matches, source.weights)).toBe(callees.total);
   });
 
   test("the table agrees with jlume report", async () => {

@@ -106,7 +106,8 @@ function readTable(columns: Columns, event: Event, profile: Profile, isIncomplet
   const ranked = stacksByRank(columns("stackStep"), columns("stackClass"), profile.stacks.parent.length - 1);
   const time = columns("timeStep");
   const thread = readThreadsAndTimes(columns("threadRows"), time, header.tick, header.origin - profile.zero);
-  const stack = new Int32Array(columns("stackRank"));
+  const leaf = new Int32Array(columns("stackRank"));
+  const isLeafIncomplete = ranked.map((stack) => isIncomplete[stack]);
   const detail = new Int32Array(columns("detail"));
   const count = columns("count");
   const weight = columns("weight");
@@ -114,19 +115,19 @@ function readTable(columns: Columns, event: Event, profile: Profile, isIncomplet
   let total = 0;
   let samples = 0;
   let incomplete = 0;
-  for (let row = 0, last = 1; row < stack.length; row++) {
-    stack[row] = ranked[stack[row]];
+  for (let row = 0, last = 1; row < leaf.length; row++) {
     if (weight[row] > 0) last = weight[row] - 1;
     weight[row] = last;
     total += last;
     samples += count[row];
-    incomplete += isIncomplete[stack[row]] * count[row];
+    incomplete += isLeafIncomplete[leaf[row]] * count[row];
     isUsed[detail[row]] = 1;
   }
   const length = lengthsOf(event, weight, count);
   const used = (column: Int32Array) => column.filter((_, id) => isUsed[id]);
   return {
-    ...{ event, stack, thread, detail, weight, time, length, total, samples, incomplete },
+    leaves: { leaf, stack: ranked },
+    ...{ event, thread, detail, weight, time, length, total, samples, incomplete },
     extent: extentOf(header, time, length),
     states: [...new Set(used(details.state))].sort(),
     hasSubjects: used(details.subject).some(Boolean),

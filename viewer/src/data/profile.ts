@@ -30,10 +30,18 @@ export interface Stacks {
   frame: Int32Array;
 }
 
+/** The rows' stacks. Far fewer are sampled than exist as callers, and sums over these few stay in the CPU's cache. */
+export interface Leaves {
+  /** By row. */
+  leaf: Int32Array;
+  /** By leaf. */
+  stack: Int32Array;
+}
+
 /** The samples of one event, in the order of thread and time. */
 export interface Table {
   event: Event;
-  stack: Int32Array;
+  leaves: Leaves;
   thread: Int32Array;
   detail: Int32Array;
   weight: Float64Array;

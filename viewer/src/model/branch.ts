@@ -108,7 +108,7 @@ interface Climb {
   /** Working space: by name, 1 more than the index of its child branch; and room for a slice. */
   childOf: Int32Array;
   spare: { child: Int32Array; next: Int32Array; weight: Float64Array; other: Float64Array | null };
-  election: { leader: Uint8Array; lead: Float64Array };
+  election: { leader: Uint8Array; lead: Float32Array };
 }
 
 /** The paths that have come up to one name, and above them their callers. */
@@ -193,7 +193,7 @@ function climb(source: Weighed, name: number, nodes: number[], column: "self" | 
     other: other ? floats() : null,
     childOf: new Int32Array(names),
     spare: { child: integers(), next: integers(), weight: floats(), other: other ? floats() : null },
-    election: { leader: new Uint8Array(names), lead: new Float64Array(names) },
+    election: { leader: new Uint8Array(names), lead: new Float32Array(names) },
   };
   const root = new Callers(source, null, name, paths);
   root.end = nodes.length;

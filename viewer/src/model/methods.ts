@@ -12,7 +12,7 @@ export interface Method {
 
 export function methods({ tree, weights }: Weighed): Method[] {
   const count = tree.profile.names.length;
-  const [self, total, lead] = [new Float64Array(count), new Float64Array(count), new Float64Array(count)];
+  const [self, total, lead] = [new Float64Array(count), new Float64Array(count), new Float32Array(count)];
   const kind = new Uint8Array(count);
   const open = new Int32Array(count);
   for (let node = tree.firstChild[0]; node !== 0; ) {
@@ -49,11 +49,12 @@ export function partsOf({ tree, weights }: Weighed, name: number): { lines: Part
   const self = new Float64Array(frames.name.length);
   const total = new Float64Array(frames.name.length);
   for (let stack = 1; stack < parent.length; stack++) {
-    const isOwn = frames.name[frame[stack]] === name;
-    innermost[stack] = isOwn ? frame[stack] : innermost[parent[stack]];
-    total[innermost[stack]] += weights.stackSelf[stack];
-    if (isOwn) self[frame[stack]] += weights.stackSelf[stack];
+    innermost[stack] = frames.name[frame[stack]] === name ? frame[stack] : innermost[parent[stack]];
   }
+  weights.leafStack.forEach((stack, leaf) => {
+    total[innermost[stack]] += weights.leafWeight[leaf];
+    if (innermost[stack] === frame[stack]) self[frame[stack]] += weights.leafWeight[leaf];
+  });
   const by = (keys: Int32Array | Uint8Array) => {
     const parts = new Map<number, Part>();
     for (let at = 1; at < total.length; at++) {

@@ -1,28 +1,51 @@
+function enlarged(values: Int32Array): Int32Array {
+  const larger = new Int32Array(values.length * 2);
+  larger.set(values);
+  return larger;
+}
+
 /** A growing tree in which a node is found by its parent and its key. Node 0 is the root. */
 export class Nodes {
   parent: Int32Array;
   key: Int32Array;
   size = 1;
-  /** Open addressing; 0 is a free slot. */
-  private slots: Int32Array;
+  /** Most nodes have one child, which is found here without hashing. */
+  private first: Int32Array;
+  /** The other children, by open addressing; 0 is a free slot. */
+  private slots = new Int32Array(1024);
+  private hashed = 0;
 
   constructor(capacity: number) {
-    const rounded = 2 ** Math.ceil(Math.log2(capacity + 16));
-    this.parent = new Int32Array(rounded);
-    this.key = new Int32Array(rounded);
-    this.slots = new Int32Array(rounded * 2);
+    this.parent = new Int32Array(capacity + 2);
+    this.key = new Int32Array(capacity + 2);
+    this.first = new Int32Array(capacity + 2);
   }
 
   /** The child of `parent` with this key, which is added if it is new. */
   child(parent: number, key: number): number {
+    const first = this.first[parent];
+    if (first === 0) {
+      this.first[parent] = this.size;
+      return this.add(parent, key);
+    }
+    if (this.key[first] === key) return first;
     const slot = this.slotOf(parent, key);
     if (this.slots[slot] !== 0) return this.slots[slot];
-    const node = this.size++;
+    const node = this.add(parent, key);
     this.slots[slot] = node;
-    this.parent[node] = parent;
-    this.key[node] = key;
-    if (this.size === this.parent.length) this.grow();
+    if (++this.hashed * 2 > this.slots.length) this.rehash();
     return node;
+  }
+
+  private add(parent: number, key: number): number {
+    this.parent[this.size] = parent;
+    this.key[this.size] = key;
+    if (this.size + 1 === this.parent.length) {
+      this.parent = enlarged(this.parent);
+      this.key = enlarged(this.key);
+      this.first = enlarged(this.first);
+    }
+    return this.size++;
   }
 
   private slotOf(parent: number, key: number): number {
@@ -35,13 +58,11 @@ export class Nodes {
     }
   }
 
-  private grow() {
-    const { parent, key } = this;
-    this.parent = new Int32Array(this.size * 2);
-    this.parent.set(parent);
-    this.key = new Int32Array(this.size * 2);
-    this.key.set(key);
-    this.slots = new Int32Array(this.size * 4);
-    for (let node = 1; node < this.size; node++) this.slots[this.slotOf(parent[node], key[node])] = node;
+  private rehash() {
+    const old = this.slots;
+    this.slots = new Int32Array(old.length * 4);
+    for (const node of old) {
+      if (node !== 0) this.slots[this.slotOf(this.parent[node], this.key[node])] = node;
+    }
   }
 }

@@ -1,4 +1,5 @@
 import type { Tree } from "./tree";
+import type { Weights } from "./weights";
 
 export interface Matches {
   /** By name. */
@@ -32,8 +33,6 @@ export function search({ profile, stacks: { parent, frame } }: Tree, query: stri
   return { names, stacks };
 }
 
-export function matchedWeight({ stacks }: Matches, stackSelf: Float64Array): number {
-  let sum = 0;
-  for (let stack = 0; stack < stacks.length; stack++) sum += stacks[stack] * stackSelf[stack];
-  return sum;
+export function matchedWeight({ stacks }: Matches, { leafStack, leafWeight }: Weights): number {
+  return leafWeight.reduce((sum, weight, leaf) => sum + weight * stacks[leafStack[leaf]], 0);
 }

@@ -5,6 +5,8 @@ import { Nodes } from "./nodes";
 export const FOLDS = ["libraries", "recursion"] as const;
 export type Fold = (typeof FOLDS)[number];
 
+export const FOLDED = 255;
+
 /** The most methods in a cycle that counts as recursion. */
 const LONGEST_CYCLE = 16;
 
@@ -12,8 +14,10 @@ const LONGEST_CYCLE = 16;
 export interface Tree {
   profile: Profile;
   stacks: Stacks;
-  /** By stack. */
+  /** By stack: its node, and the kind of its frame, or FOLDED if that is not the node's. */
   node: Int32Array;
+  kind: Uint8Array;
+  /** By node. */
   parent: Int32Array;
   name: Int32Array;
   firstChild: Int32Array;
@@ -42,6 +46,7 @@ export function buildTree(profile: Profile, stacks: Stacks, folds: readonly Fold
   const isLibrary = (name: number) => owner[name] === Owner.Framework || owner[name] === Owner.Jdk;
   const nodes = new Nodes(stacks.parent.length);
   const node = new Int32Array(stacks.parent.length);
+  const kind = new Uint8Array(node.length);
   for (let stack = 1; stack < node.length; stack++) {
     const caller = node[stacks.parent[stack]];
     const name = frames.name[stacks.frame[stack]];
@@ -50,6 +55,7 @@ export function buildTree(profile: Profile, stacks: Stacks, folds: readonly Fold
     } else {
       node[stack] = (recursion && endOfFirstRound(nodes, caller, name)) || nodes.child(caller, name);
     }
+    kind[stack] = nodes.key[node[stack]] === name ? frames.kind[stacks.frame[stack]] : FOLDED;
   }
   const parent = nodes.parent.slice(0, nodes.size);
   const firstChild = new Int32Array(nodes.size);
@@ -58,5 +64,5 @@ export function buildTree(profile: Profile, stacks: Stacks, folds: readonly Fold
     nextSibling[child] = firstChild[parent[child]];
     firstChild[parent[child]] = child;
   }
-  return { profile, stacks, node, parent, name: nodes.key.slice(0, nodes.size), firstChild, nextSibling };
+  return { profile, stacks, node, kind, parent, name: nodes.key.slice(0, nodes.size), firstChild, nextSibling };
 }

@@ -1,11 +1,12 @@
-// What the selected samples weigh, by stack and by node.
-import { Kind } from "../data/profile";
+// What the selected samples weigh, by leaf and by node.
+import { Kind, type Leaves } from "../data/profile";
 import { sumBy } from "./select";
-import type { Tree } from "./tree";
+import { FOLDED, type Tree } from "./tree";
 
 export interface Weights {
-  /** By stack. */
-  stackSelf: Float64Array;
+  /** By leaf: its stack and its weight. */
+  leafStack: Int32Array;
+  leafWeight: Float64Array;
   /** By node. */
   self: Float64Array;
   total: Float64Array;
@@ -21,7 +22,7 @@ function totals(self: Float64Array, parent: Int32Array): Float64Array {
 }
 
 /** One step of a weighted Boyer-Moore vote in the election with this index. */
-export function vote(leader: Uint8Array, lead: Float64Array, index: number, kind: number, weight: number) {
+export function vote(leader: Uint8Array, lead: Float32Array, index: number, kind: number, weight: number) {
   if (leader[index] === kind) {
     lead[index] += weight;
   } else {
@@ -30,20 +31,25 @@ export function vote(leader: Uint8Array, lead: Float64Array, index: number, kind
   }
 }
 
-export function weigh(tree: Tree, rowStack: Int32Array, rowWeights: Float64Array): Weights {
-  const { stacks, node, name, parent } = tree;
-  const { frames } = tree.profile;
-  const stackSelf = sumBy(rowStack, rowWeights, node.length);
-  const stackTotal = totals(stackSelf, stacks.parent);
-  const self = new Float64Array(parent.length);
-  const kind = new Uint8Array(parent.length).fill(Kind.Label);
-  const lead = new Float64Array(parent.length);
-  for (let stack = 1; stack < node.length; stack++) {
-    if (stackTotal[stack] === 0) continue;
-    const at = node[stack];
-    const frame = stacks.frame[stack];
-    self[at] += stackSelf[stack];
-    if (frames.name[frame] === name[at]) vote(kind, lead, at, frames.kind[frame], stackTotal[stack]);
+/** Rounded sums are good enough to pick a colour, and take half the memory. */
+function kindsOf(tree: Tree, leafStack: Int32Array, leafWeight: Float64Array): Uint8Array {
+  const { node, kind, stacks } = tree;
+  const total = new Float32Array(node.length);
+  for (let leaf = 0; leaf < leafStack.length; leaf++) total[leafStack[leaf]] += leafWeight[leaf];
+  const leader = new Uint8Array(tree.parent.length).fill(Kind.Label);
+  const lead = new Float32Array(leader.length);
+  for (let stack = node.length - 1; stack > 0; stack--) {
+    const weight = total[stack];
+    if (weight === 0) continue;
+    total[stacks.parent[stack]] += weight;
+    if (kind[stack] !== FOLDED) vote(leader, lead, node[stack], kind[stack], weight);
   }
-  return { stackSelf, self, total: totals(self, parent), kind };
+  return leader;
+}
+
+export function weigh(tree: Tree, { leaf, stack: leafStack }: Leaves, rowWeights: Float64Array): Weights {
+  const leafWeight = sumBy(leaf, rowWeights, leafStack.length);
+  const self = new Float64Array(tree.parent.length);
+  for (let at = 0; at < leafStack.length; at++) self[tree.node[leafStack[at]]] += leafWeight[at];
+  return { leafStack, leafWeight, self, total: totals(self, tree.parent), kind: kindsOf(tree, leafStack, leafWeight) };
 }

@@ -98,10 +98,10 @@ export function DiffPage({ profile, diff }: { profile: Profile; diff: Diff }) {
     const [first, second] = profile.tables;
     const before = weigh(
       tree,
-      first.stack,
+      first.leaves,
       first.weight.map((weight) => weight * diff.scale),
     );
-    const after = weigh(tree, second.stack, second.weight);
+    const after = weigh(tree, second.leaves, second.weight);
     return showsBefore ? { tree, weights: before, other: after } : { tree, weights: after, other: before };
   }, [profile, diff, fold, showsBefore]);
   const matches = useMemo(() => search(source.tree, state.search), [source, state.search]);

@@ -121,11 +121,7 @@ function Explorer(props: { profile: Profile; table: Table; state: State; update:
   const { profile, table, update } = props;
   const views = viewsOf(table);
   const state = views.some(({ id }) => id === props.state.view) ? props.state : { ...props.state, view: "flame" };
-  const { groups, group, rowStack, selection, filtered, selected, source, matches } = usePipeline(
-    profile,
-    table,
-    state,
-  );
+  const { groups, group, leaves, selection, filtered, selected, source, matches } = usePipeline(profile, table, state);
   const look = useKindLook(profile, useTheme(state.theme), matches);
   const { unit } = table.event;
   const share = (weight: number) => `${amount(weight, unit)}, ${percent(weight, source.weights.total[0])}`;
@@ -141,7 +137,7 @@ function Explorer(props: { profile: Profile; table: Table; state: State; update:
         <Events profile={profile} table={table} update={update} />
         {extent && <TimelineOptions state={state} update={update} />}
       </div>
-      {extent && <Timeline {...{ scene, table, extent, selection, rowStack }} weights={filtered} />}
+      {extent && <Timeline {...{ scene, table, extent, selection, leaves }} weights={filtered} />}
       <Toolbar scene={scene} views={views}>
         <Filters scene={scene} table={table} selection={selection} />
         {groups.length > 1 && (

@@ -1,7 +1,7 @@
 // The samples over time. Dragging selects the range that every view shows.
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Range } from "../data/header";
-import type { Table } from "../data/profile";
+import type { Leaves, Table } from "../data/profile";
 import { Chart, drawTimeline, GUTTER } from "../draw/timeline";
 import { amount, duration, level, moment } from "../format";
 import type { Selection } from "../model/select";
@@ -18,7 +18,7 @@ interface Props {
   selection: Selection;
   /** By row: the weight under every filter but the range, and the stack that the search was tried on. */
   weights: Float64Array;
-  rowStack: Int32Array;
+  leaves: Leaves;
 }
 
 interface Point {
@@ -64,7 +64,7 @@ function nudged(range: Range | null, extent: Range, direction: number, endOnly: 
   return to > range.from + step / 2 ? { from: range.from, to } : range;
 }
 
-export function Timeline({ scene, table, extent, selection, weights, rowStack }: Props) {
+export function Timeline({ scene, table, extent, selection, weights, leaves }: Props) {
   const { profile, state, update, matches, look } = scene;
   const box = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
@@ -81,9 +81,9 @@ export function Timeline({ scene, table, extent, selection, weights, rowStack }:
   const matched = useMemo(() => {
     if (!matches) return null;
     const kept = weights.slice();
-    for (let row = 0; row < kept.length; row++) kept[row] *= matches.stacks[rowStack[row]];
+    for (let row = 0; row < kept.length; row++) kept[row] *= matches.stacks[leaves.stack[leaves.leaf[row]]];
     return bin(table, kept, chart.cells);
-  }, [table, weights, chart, matches, rowStack]);
+  }, [table, weights, chart, matches, leaves]);
   const range = useMemo(() => toRange(state.range), [state.range]);
   useLayoutEffect(
     () =>

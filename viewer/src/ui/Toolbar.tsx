@@ -35,7 +35,7 @@ export function Toolbar({ scene, views, children }: { scene: Scene; views: Tab[]
     update({ search: "" }, "replace");
     field.current?.blur();
   };
-  const matched = useMemo(() => matches && matchedWeight(matches, source.weights.stackSelf), [matches, source]);
+  const matched = useMemo(() => matches && matchedWeight(matches, source.weights), [matches, source]);
   return (
     <div class="toolbar">
       <Tabs name="Views" tabs={views} chosen={state.view} choose={show} />

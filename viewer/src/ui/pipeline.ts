@@ -44,7 +44,7 @@ export function usePipeline(profile: Profile, table: Table, state: State) {
     ? (groups.find((name) => name === (state.group || profile.header.conclusions.group)) ?? groups[0])
     : "none";
   const subjectLast = isGraph && table.hasSubjects && group !== "subject";
-  const { stacks, rowStack } = useMemo(
+  const { stacks, leaves } = useMemo(
     () => arrange(profile, table, group, subjectLast),
     [profile, table, group, subjectLast],
   );
@@ -54,7 +54,7 @@ export function usePipeline(profile: Profile, table: Table, state: State) {
   const filtered = useMemo(() => select(profile, table, selection), [profile, table, selection]);
   const range = useStable(toRange(state.range));
   const selected = useMemo(() => within(table, filtered, range), [table, filtered, range]);
-  const source = useMemo(() => ({ tree, weights: weigh(tree, rowStack, selected) }), [tree, rowStack, selected]);
+  const source = useMemo(() => ({ tree, weights: weigh(tree, leaves, selected) }), [tree, leaves, selected]);
   const matches = useMemo(() => search(tree, state.search), [tree, state.search]);
-  return { groups: isGraph ? groups : [], group, rowStack, selection, filtered, selected, source, matches };
+  return { groups: isGraph ? groups : [], group, leaves, selection, filtered, selected, source, matches };
 }

@@ -65,8 +65,8 @@ impl Columns {
         self.0.extend(other.0);
     }
 
-    /// The pieces of one deflate stream: the header as a line of JSON, then each column's tokens and raw bits.
-    pub fn pack(mut self, mut header: Value) -> io::Result<Vec<Vec<u8>>> {
+    /// One deflate stream: the header as a line of JSON, then each column's tokens and raw bits.
+    pub fn pack(mut self, mut header: Value) -> io::Result<Vec<u8>> {
         for (_, column) in &mut self.0 {
             column.raw.extend(&column.pending.to_le_bytes()[..column.pending_bits.div_ceil(8) as usize]);
         }
@@ -82,7 +82,7 @@ impl Columns {
         let pieces: Vec<_> = pieces.collect();
         let mut packed = pieces.into_par_iter().map(deflate_unfinished).collect::<io::Result<Vec<_>>>()?;
         packed.push(LAST_BLOCK.to_vec());
-        Ok(packed)
+        Ok(packed.concat())
     }
 }
 

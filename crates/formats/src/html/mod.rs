@@ -1,8 +1,9 @@
 //! The viewer: one offline page that holds a profile and the program that shows it.
 //!
-//! The data is a JSON header followed by integer columns, deflated and embedded as text. `viewer/src/data/` reads it.
-//! A page carries its own reader, so the two change together and the layout has no version.
+//! The data is a JSON header followed by integer columns, deflated and embedded as its length and its text.
+//! `viewer/src/data/` reads it. A page carries its own reader, so the layout has no version.
 
+mod base91;
 mod columns;
 mod samples;
 mod stacks;
@@ -10,7 +11,6 @@ mod texts;
 
 use std::io::{self, Write};
 
-use base64::engine::general_purpose::STANDARD;
 use jlume_analysis::{Diff, Ownership, findings};
 use jlume_model::{Profile, Provenance, Timestamp, names};
 use rayon::prelude::*;
@@ -57,10 +57,10 @@ fn write_page(
     header["conclusions"] = conclusions;
     make_printable(&mut header);
     let (before, after) = PAGE.split_once(PLACEHOLDER).expect("the page has a place for the data");
-    out.write_all(before.as_bytes())?;
-    let mut text = base64::write::EncoderWriter::new(&mut out, &STANDARD);
-    columns.pack(header)?.iter().try_for_each(|piece| text.write_all(piece))?;
-    text.finish()?.write_all(after.as_bytes())
+    let packed = columns.pack(header)?;
+    write!(out, "{before}{} ", packed.len())?;
+    out.write_all(&base91::encode(&packed))?;
+    out.write_all(after.as_bytes())
 }
 
 fn encode(profile: &Profile, ownership: &Ownership) -> (Value, Columns) {

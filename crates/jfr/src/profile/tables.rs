@@ -11,7 +11,7 @@ use crate::Recording;
 
 /// A bounded table has exact times up to this many rows. Each time that the rows double, its times get four times as
 /// coarse, from a thousandth of the recording to a sixteenth.
-const EXACT_ROWS: usize = 500_000;
+const EXACT_ROWS: usize = 1_200_000;
 const MOST_STEPS: u64 = 1024;
 const FEWEST_STEPS: u64 = 16;
 /// Allocations come in far greater numbers and their moments matter less, so their limits are this many times lower.

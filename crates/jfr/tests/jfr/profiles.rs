@@ -194,13 +194,13 @@ fn options_give_what_filtering_the_whole_gives() {
 fn a_bounded_profile_rounds_times_and_keeps_weights_and_long_waits() {
     let mut profile = Profile::default();
     let at = |millis: u64| Some(jlume_model::Timestamp::from_nanos(1_800_000_000_000_000_000 + millis * 1_000_000));
-    let waits = (0..600_000).map(|millis| Sample { time: at(millis), ..Sample::new(None, 1000) });
+    let waits = (0..1_800_000).map(|wait| Sample { time: at(wait / 3), ..Sample::new(None, 1000) });
     let stall = Sample { time: at(1234), ..Sample::new(None, 5_000_000_000) };
     profile.table_mut(&jlume_model::Event::new("lock", Unit::Nanoseconds)).samples.extend(waits.chain([stall]));
     let options = ReadOptions { times: Times::Bounded, ..ReadOptions::default() };
     let bounded = read_profile(&crate::stored::bytes(&profile), &options).unwrap();
     let table = &bounded.tables[0];
     assert!(table.samples.len() < 1100 && table.samples.contains(&stall));
-    assert_eq!((table.total(Weight::Samples), table.total(Weight::Event)), (600_001, 5_600_000_000));
+    assert_eq!((table.total(Weight::Samples), table.total(Weight::Event)), (1_800_001, 6_800_000_000));
     assert!(bounded.provenance.notes[0].contains("rounded to 586ms"), "{:?}", bounded.provenance.notes);
 }

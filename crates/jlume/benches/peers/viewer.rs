@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use jlume_model::{Event, Profile, Sample, SampleTable, Thread, Timestamp, Unit};
-use jlume_testkit::{ASYNC_PROFILER, Program, async_profiler, cached, maven, measure, newest_jdk, repository, run};
+use jlume_testkit::{Program, async_profiler, cached, converter_jar, measure, newest_jdk, repository, run};
 
 const SAMPLES: usize = 1_000_000;
 const STACKS: usize = 200_000;
@@ -19,12 +18,12 @@ pub fn suite() {
     let folder = recordings();
     let work = tempfile::tempdir().unwrap();
     println!(
-        "`javac` is async-profiler's own recording of the compiler at 10 kHz. `large` draws {SAMPLES} samples at random \
-         from such recordings, with {STACKS} distinct stacks, and spreads them over {THREADS} threads at 99 Hz. The \
-         peer is the heat map of async-profiler {ASYNC_PROFILER}'s converter, which keeps no threads.\n"
+        "`large` has {SAMPLES} samples with {STACKS} distinct stacks, which async-profiler recorded of javac, in \
+         random order on {THREADS} threads at 99 Hz. `javac` is that recording in its own order, at 10 kHz. The peer \
+         is the heat map of async-profiler's converter, which keeps no threads.\n"
     );
     println!("| Recording | Page | Peer's page | Ratio | Time to write | Peer's time |\n|---|--:|--:|--:|--:|--:|");
-    for name in ["javac", "large"] {
+    for name in ["large", "javac"] {
         compare(name, &folder.join(format!("{name}.jfr")), work.path());
     }
     println!(
@@ -42,7 +41,7 @@ fn compare(name: &str, recording: &Path, work: &Path) {
     let (page, heat_map) = (work.join(format!("{name}.html")), work.join("peer.html"));
     let ours = measure(Command::new(env!("CARGO_BIN_EXE_jlume")).arg("convert").arg(recording).arg("-o").arg(&page), 3);
     let mut peer = newest_jdk().tool("java");
-    peer.arg("-jar").arg(maven(&format!("tools.profiler:jfr-converter:{ASYNC_PROFILER}")));
+    peer.arg("-jar").arg(converter_jar());
     let theirs = measure(peer.args(["-o", "heatmap"]).arg(recording).arg(&heat_map), 1);
     let [size, peer_size] = [page, heat_map].map(|path| fs::metadata(path).unwrap().len() as f64 / 1e6);
     let [time, peer_time] = [ours, theirs].map(|cost| cost.wall.as_secs_f64());
@@ -51,8 +50,8 @@ fn compare(name: &str, recording: &Path, work: &Path) {
 }
 
 fn recordings() -> PathBuf {
-    cached("viewer-recordings", |folder| {
-        let file = folder.join("javac.jfr");
+    cached("viewer-javac", |folder| {
+        let file = folder.join("recorded.jfr");
         let agent = async_profiler(&format!("start,event=cpu,interval=100us,file={}", file.display()));
         let mut recorded = Profile::default();
         let samples = loop {
@@ -62,8 +61,12 @@ fn recordings() -> PathBuf {
                 break samples.to_vec();
             }
         };
-        let mut out = BufWriter::new(File::create(folder.join("large.jfr")).unwrap());
-        jlume_jfr::write_profile(&resampled(recorded, &samples), &mut out).unwrap();
+        let store = |profile: &Profile, name: &str| {
+            jlume_jfr::write_profile(profile, File::create(folder.join(name)).unwrap()).unwrap();
+        };
+        // The converter's release in Maven cannot read what the agent's release writes.
+        store(&recorded, "javac.jfr");
+        store(&resampled(recorded, &samples), "large.jfr");
     })
 }
 
