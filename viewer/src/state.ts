@@ -72,7 +72,9 @@ export function fromAddress(address: string): State {
 }
 
 export function toRange(ends: number[]): Range | null {
-  return ends.length === 2 && ends[0] < ends[1] ? { from: ends[0], to: ends[1] } : null;
+  const [from, to] = ends;
+  // The axis of a range that is shorter than this could not be counted out.
+  return ends.length === 2 && to - from > Math.max(1e-7, Math.abs(from) * 1e-12) ? { from, to } : null;
 }
 
 /** The ends of a range, to the microsecond. */
@@ -105,7 +107,7 @@ export function useAddress(): [State, Update] {
     if (toAddress(next) === toAddress(last.state)) return;
     const settle = () => history.replaceState(null, "", toAddress(latest.current.state));
     clearTimeout(last.timer);
-    if (!mode && location.hash !== toAddress(last.state)) settle();
+    if (!mode && (location.hash || "#") !== toAddress(last.state)) settle();
     if (!mode) history.pushState(null, "", toAddress(next));
     latest.current = { state: next, timer: mode ? setTimeout(settle, REPLACE_DELAY_MS) : 0 };
     setState(next);

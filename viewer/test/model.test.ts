@@ -9,7 +9,7 @@ import { around, type Branch, bottomUp, topDown } from "../src/model/branch";
 import { methods } from "../src/model/methods";
 import { matchedWeight, search } from "../src/model/search";
 import { buildTree, type Fold } from "../src/model/tree";
-import { weigh } from "../src/model/weights";
+import { Scales } from "../src/model/weights";
 import { fromAddress, INITIAL, toAddress } from "../src/state";
 import { folder, jlume, pageOf, seeded } from "./tools";
 
@@ -20,7 +20,7 @@ async function weighed(stacks: Stack[], folds: Fold[] = []) {
   const page = readFileSync(join(folder, pageOf("model", lines)), "utf8");
   const profile = await load(page.match(/id="profile"[^>]*>([^<]*)/)?.[1] ?? "");
   const tree = buildTree(profile, profile.stacks, folds);
-  return { tree, weights: weigh(tree, profile.tables[0].leaves, profile.tables[0].weight) };
+  return { tree, weights: new Scales(tree).weigh(profile.tables[0].leaves, profile.tables[0].weight) };
 }
 
 /** The weight below each path. */

@@ -83,11 +83,10 @@ describe.skipIf(lacks("chromium", executablePath))("the page", () => {
 
   test("opens a finding's evidence", async () => {
     jlume("convert", "shop.txt", "-e", "cpu", "-o", "cpu.html");
-    const [first] = JSON.parse(jlume("report", "shop.txt", "-e", "cpu", "--json")).findings;
     const page = await open("cpu.html");
     const finding = page.getByLabel("Findings").getByRole("button").first();
-    if (first) expect(await finding.textContent()).toContain(first.summary);
     const culprit = await finding.locator("b").textContent();
+    expect(culprit).toMatch(/^shop\./);
     await finding.click();
     expect(await page.locator("main h2 .name").textContent()).toBe(culprit);
   });

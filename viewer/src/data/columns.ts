@@ -1,15 +1,21 @@
 // Undoes crates/formats/src/html/base91.rs and columns.rs.
 import type { Header } from "./header";
 
-export type Columns = (name: string) => Float64Array;
+export interface Columns {
+  /** A column of indexes or other numbers below 2^31. */
+  ints(name: string): Int32Array;
+  floats(name: string): Float64Array;
+}
+
+type Part = [tokens: Uint8Array, raw: Uint8Array];
 
 function fromBase91(text: string): Uint8Array<ArrayBuffer> {
   const digits = new TextEncoder().encode(text);
   const bytes = new Uint8Array(Number.parseInt(text, 10));
-  const value = (character: number) => character - (character > 60 ? 36 : 35);
+  const values = Uint8Array.from({ length: 128 }, (_, character) => character - (character > 60 ? 36 : 35));
   for (let at = digits.indexOf(32) + 1, to = 0, pending = 0, count = 0; at < digits.length; at += 2) {
-    pending |= (value(digits[at]) + value(digits[at + 1]) * 91) << count;
-    for (count += 13; count >= 8; count -= 8) {
+    pending |= (values[digits[at]] + values[digits[at + 1]] * 91) << count;
+    for (count += 13; count >= 8 && to < bytes.length; count -= 8) {
       bytes[to++] = pending;
       pending >>= 8;
     }
@@ -17,8 +23,8 @@ function fromBase91(text: string): Uint8Array<ArrayBuffer> {
   return bytes;
 }
 
-function decode(tokens: Uint8Array, raw: Uint8Array): Float64Array {
-  const values = new Float64Array(tokens);
+/** `values` starts as a copy of the tokens. */
+function decode<T extends Int32Array | Float64Array>(values: T, [tokens, raw]: Part): T {
   if (raw.length === 0) return values;
   let next = 0;
   let pending = 0;
@@ -48,15 +54,15 @@ export async function unpack(text: string): Promise<{ header: Header; columns: C
   const bytes = new Uint8Array(await new Response(inflated).arrayBuffer());
   let offset = bytes.indexOf(10) + 1;
   const header: Header = JSON.parse(new TextDecoder().decode(bytes.subarray(0, offset)));
-  const parts = new Map<string, [Uint8Array, Uint8Array]>();
+  const parts = new Map<string, Part>();
   for (const [name, tokens, raw] of header.columns) {
     parts.set(name, [bytes.subarray(offset, offset + tokens), bytes.subarray(offset + tokens, offset + tokens + raw)]);
     offset += tokens + raw;
   }
-  const columns = (name: string) => {
-    const part = parts.get(name);
-    if (!part) throw new Error(`the column ${name} is missing`);
-    return decode(...part);
+  const part = (name: string) => parts.get(name) as Part;
+  const columns = {
+    ints: (name: string) => decode(new Int32Array(part(name)[0]), part(name)),
+    floats: (name: string) => decode(new Float64Array(part(name)[0]), part(name)),
   };
   return { header, columns };
 }

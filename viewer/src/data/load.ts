@@ -6,18 +6,18 @@ import { Kind, Owner, type Profile, STATES, type Stacks, type Table } from "./pr
 const INCOMPLETE = "[incomplete: ";
 
 /** A column that starts at index 1. */
-function fromOne(column: Float64Array): Int32Array {
+function fromOne(column: Int32Array): Int32Array {
   const values = new Int32Array(column.length + 1);
   values.set(column, 1);
   return values;
 }
 
 function readFrames(columns: Columns, firstLabel: number, labels: number): Profile["frames"] {
-  const nameStep = columns("frames.nameStep");
-  const lineStep = columns("frames.lineStep");
+  const nameStep = columns.ints("frames.nameStep");
+  const lineStep = columns.ints("frames.lineStep");
   const count = 1 + nameStep.length + labels;
   const frames = { name: new Int32Array(count), line: new Int32Array(count), kind: new Uint8Array(count) };
-  frames.kind.fill(Kind.Label).set(columns("frames.kind"), 1);
+  frames.kind.fill(Kind.Label).set(columns.ints("frames.kind"), 1);
   let name = 1;
   for (let i = 0; i < nameStep.length; i++) {
     name += nameStep[i];
@@ -32,9 +32,9 @@ function readFrames(columns: Columns, firstLabel: number, labels: number): Profi
 
 /** The last stack is added here, for the samples that have none. */
 function readStacks(columns: Columns, frameCount: number): Stacks {
-  const left = columns("stacks.children");
-  const callee = columns("stacks.callee");
-  const newCallee = columns("stacks.newCallee");
+  const left = columns.ints("stacks.children");
+  const callee = columns.ints("stacks.callee");
+  const newCallee = columns.ints("stacks.newCallee");
   const parent = new Int32Array(left.length + 1);
   const frame = new Int32Array(left.length + 1);
   const callees = new Array<number[] | null>(frameCount).fill(null);
@@ -53,7 +53,7 @@ function readStacks(columns: Columns, frameCount: number): Stacks {
   return { parent, frame };
 }
 
-function stacksByRank(steps: Float64Array, classes: Float64Array, noStack: number): Int32Array {
+function stacksByRank(steps: Int32Array, classes: Int32Array, noStack: number): Int32Array {
   const next = new Int32Array(33);
   for (let i = 0; i < classes.length; i++) next[32 - classes[i]]++;
   for (let i = 1; i < next.length; i++) next[i] += next[i - 1];
@@ -66,7 +66,7 @@ function stacksByRank(steps: Float64Array, classes: Float64Array, noStack: numbe
 }
 
 /** Turns `time` from steps into seconds, and returns each row's thread. */
-function readThreadsAndTimes(threadRows: Float64Array, time: Float64Array, tick: number, origin: number): Int32Array {
+function readThreadsAndTimes(threadRows: Int32Array, time: Float64Array, tick: number, origin: number): Int32Array {
   const threads = new Int32Array(time.length);
   for (let thread = 0, row = 0; thread < threadRows.length; thread++) {
     for (let end = row + threadRows[thread], ticks = 0; row < end; row++) {
@@ -101,16 +101,21 @@ function lengthsOf({ name, unit, period }: Event, weight: Float64Array, count: F
   return name === "wall" && period ? weight.map((ticks) => (ticks > 1 ? ticks * period : 0)) : null;
 }
 
-function readTable(columns: Columns, event: Event, profile: Profile, isIncomplete: Uint8Array): Table {
+function readTable(columns: Columns, index: number, event: Event, profile: Profile, isIncomplete: Uint8Array): Table {
   const { header, details } = profile;
-  const ranked = stacksByRank(columns("stackStep"), columns("stackClass"), profile.stacks.parent.length - 1);
-  const time = columns("timeStep");
-  const thread = readThreadsAndTimes(columns("threadRows"), time, header.tick, header.origin - profile.zero);
-  const leaf = new Int32Array(columns("stackRank"));
+  const at = (name: string) => `table${index}.${name}`;
+  const ranked = stacksByRank(
+    columns.ints(at("stackStep")),
+    columns.ints(at("stackClass")),
+    profile.stacks.parent.length - 1,
+  );
+  const time = columns.floats(at("timeStep"));
+  const thread = readThreadsAndTimes(columns.ints(at("threadRows")), time, header.tick, header.origin - profile.zero);
+  const leaf = columns.ints(at("stackRank"));
   const isLeafIncomplete = ranked.map((stack) => isIncomplete[stack]);
-  const detail = new Int32Array(columns("detail"));
-  const count = columns("count");
-  const weight = columns("weight");
+  const detail = columns.ints(at("detail"));
+  const count = columns.floats(at("count"));
+  const weight = columns.floats(at("weight"));
   const isUsed = new Uint8Array(details.state.length);
   let total = 0;
   let samples = 0;
@@ -136,15 +141,17 @@ function readTable(columns: Columns, event: Event, profile: Profile, isIncomplet
 }
 
 function readSpans(columns: Columns, origin: number): Profile["spans"] {
-  const start = columns("spans.startStep");
-  const end = columns("spans.duration");
+  const start = columns.floats("spans.startStep");
+  const end = columns.floats("spans.duration");
   for (let span = 0, micros = 0; span < start.length; span++) {
     micros += start[span];
     // The same arithmetic as for samples, so that equal times compare as equal.
     start[span] = origin + micros * 1e-6;
     end[span] = origin + (micros + end[span]) * 1e-6;
   }
-  const [kind, name, description, thread] = ["kind", "name", "description", "thread"].map((n) => columns(`spans.${n}`));
+  const [kind, name, description, thread] = ["kind", "name", "description", "thread"].map((n) =>
+    columns.ints(`spans.${n}`),
+  );
   return { kind, name, description, thread, start, end };
 }
 
@@ -166,9 +173,9 @@ export async function load(text: string): Promise<Profile> {
   const names = ["all"].concat(header.names, texts);
   const firstLabel = names.length - texts.length;
   const owner = new Uint8Array(names.length).fill(Owner.System);
-  owner.set(columns("names.owner"), 1);
+  owner.set(columns.ints("names.owner"), 1);
   const frames = readFrames(columns, firstLabel, texts.length);
-  const column = (name: string) => fromOne(columns(name));
+  const column = (name: string) => fromOne(columns.ints(name));
   const profile: Profile = {
     ...{ header, zero, names, owner, firstLabel, texts, frames },
     firstStateText: header.texts.length + 1,
@@ -185,8 +192,6 @@ export async function load(text: string): Promise<Profile> {
     spans: readSpans(columns, header.origin - zero),
   };
   const isIncomplete = incompleteStacks(profile);
-  profile.tables = header.events.map((event, index) =>
-    readTable((name) => columns(`table${index}.${name}`), event, profile, isIncomplete),
-  );
+  profile.tables = header.events.map((event, index) => readTable(columns, index, event, profile, isIncomplete));
   return profile;
 }

@@ -82,10 +82,10 @@ export interface Profile {
   tables: Table[];
   /** In the order of their starts. */
   spans: {
-    kind: Float64Array;
-    name: Float64Array;
-    description: Float64Array;
-    thread: Float64Array;
+    kind: Int32Array;
+    name: Int32Array;
+    description: Int32Array;
+    thread: Int32Array;
     start: Float64Array;
     end: Float64Array;
   };

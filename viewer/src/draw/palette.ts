@@ -89,6 +89,6 @@ export function paint(colour: string, strength: number, theme: Theme): Paint {
 export function strengthOf(owner: number, hasApplication: boolean, theme: Theme): number {
   if (owner === Owner.Application) return 1;
   if (!hasApplication) return 0.8;
-  if (owner === Owner.System) return theme.dark ? 0.62 : 0.66;
+  if (owner === Owner.System) return theme.dark ? 0.55 : 0.52;
   return theme.dark ? 0.36 : 0.38;
 }

@@ -121,11 +121,20 @@ export function select(profile: Profile, table: Table, selection: Selection): Fl
   return weights;
 }
 
-/** `weights` inside a range. A wait counts with the part that is inside; a row without a time is inside every range. */
-export function within({ time, length }: Table, weights: Float64Array, range: Range | null): Float64Array {
+/**
+ * `weights` inside a range, written to `room` or else in place. A wait counts with the part that is inside; a row
+ * without a time is inside every range.
+ */
+export function within(
+  { time, length }: Table,
+  weights: Float64Array,
+  range: Range | null,
+  room?: ArrayBuffer,
+): Float64Array {
   if (!range) return weights;
   const { from, to } = range;
-  const kept = weights.slice();
+  const kept = room ? new Float64Array(room) : weights;
+  kept.set(weights);
   for (let row = 0; row < kept.length; row++) {
     const start = time[row];
     if (length && length[row] > 0 && !Number.isNaN(start)) kept[row] *= partInside(start, length[row], from, to);

@@ -57,12 +57,12 @@ export function buildTree(profile: Profile, stacks: Stacks, folds: readonly Fold
     }
     kind[stack] = nodes.key[node[stack]] === name ? frames.kind[stacks.frame[stack]] : FOLDED;
   }
-  const parent = nodes.parent.slice(0, nodes.size);
+  const parent = nodes.parent.subarray(0, nodes.size);
   const firstChild = new Int32Array(nodes.size);
   const nextSibling = new Int32Array(nodes.size);
   for (let child = nodes.size - 1; child > 0; child--) {
     nextSibling[child] = firstChild[parent[child]];
     firstChild[parent[child]] = child;
   }
-  return { profile, stacks, node, kind, parent, name: nodes.key.slice(0, nodes.size), firstChild, nextSibling };
+  return { profile, stacks, node, kind, parent, name: nodes.key.subarray(0, nodes.size), firstChild, nextSibling };
 }

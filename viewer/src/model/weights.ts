@@ -14,11 +14,9 @@ export interface Weights {
   kind: Uint8Array;
 }
 
-function totals(self: Float64Array, parent: Int32Array): Float64Array {
-  const total = self.slice();
-  // Parents precede children, so one backward pass yields totals.
-  for (let child = total.length - 1; child > 0; child--) total[parent[child]] += total[child];
-  return total;
+/** Parents precede children, so one backward pass turns self weights into totals. */
+function addUp(weights: Float64Array, parent: Int32Array) {
+  for (let child = weights.length - 1; child > 0; child--) weights[parent[child]] += weights[child];
 }
 
 /** One step of a weighted Boyer-Moore vote in the election with this index. */
@@ -31,25 +29,52 @@ export function vote(leader: Uint8Array, lead: Float32Array, index: number, kind
   }
 }
 
-/** Rounded sums are good enough to pick a colour, and take half the memory. */
-function kindsOf(tree: Tree, leafStack: Int32Array, leafWeight: Float64Array): Uint8Array {
-  const { node, kind, stacks } = tree;
-  const total = new Float32Array(node.length);
-  for (let leaf = 0; leaf < leafStack.length; leaf++) total[leafStack[leaf]] += leafWeight[leaf];
-  const leader = new Uint8Array(tree.parent.length).fill(Kind.Label);
-  const lead = new Float32Array(leader.length);
-  for (let stack = node.length - 1; stack > 0; stack--) {
-    const weight = total[stack];
-    if (weight === 0) continue;
-    total[stacks.parent[stack]] += weight;
-    if (kind[stack] !== FOLDED) vote(leader, lead, node[stack], kind[stack], weight);
-  }
-  return leader;
-}
+/**
+ * Weighs one tree again and again in the same memory, since fresh pages cost more than the sums do. Each result
+ * overwrites the one before.
+ */
+export class Scales {
+  private readonly self: Float64Array;
+  private readonly total: Float64Array;
+  private readonly kind: Uint8Array;
+  /** Rounded sums are good enough to pick a colour. */
+  private readonly stackTotal: Float32Array;
+  private readonly lead: Float32Array;
 
-export function weigh(tree: Tree, { leaf, stack: leafStack }: Leaves, rowWeights: Float64Array): Weights {
-  const leafWeight = sumBy(leaf, rowWeights, leafStack.length);
-  const self = new Float64Array(tree.parent.length);
-  for (let at = 0; at < leafStack.length; at++) self[tree.node[leafStack[at]]] += leafWeight[at];
-  return { leafStack, leafWeight, self, total: totals(self, tree.parent), kind: kindsOf(tree, leafStack, leafWeight) };
+  constructor(private readonly tree: Tree) {
+    const nodes = tree.parent.length;
+    this.self = new Float64Array(nodes);
+    this.total = new Float64Array(nodes);
+    this.kind = new Uint8Array(nodes);
+    this.stackTotal = new Float32Array(tree.node.length);
+    this.lead = new Float32Array(nodes);
+  }
+
+  weigh({ leaf, stack: leafStack }: Leaves, rowWeights: Float64Array): Weights {
+    const { tree, self, total, stackTotal, kind } = this;
+    const leafWeight = sumBy(leaf, rowWeights, leafStack.length);
+    self.fill(0);
+    stackTotal.fill(0);
+    for (let at = 0; at < leafStack.length; at++) {
+      self[tree.node[leafStack[at]]] += leafWeight[at];
+      stackTotal[leafStack[at]] += leafWeight[at];
+    }
+    total.set(self);
+    addUp(total, tree.parent);
+    this.electKinds();
+    return { leafStack, leafWeight, self, total, kind };
+  }
+
+  private electKinds() {
+    const { stackTotal, kind: leader, lead } = this;
+    const { node, kind, stacks } = this.tree;
+    leader.fill(Kind.Label);
+    lead.fill(0);
+    for (let stack = node.length - 1; stack > 0; stack--) {
+      const weight = stackTotal[stack];
+      if (weight === 0) continue;
+      stackTotal[stacks.parent[stack]] += weight;
+      if (kind[stack] !== FOLDED) vote(leader, lead, node[stack], kind[stack], weight);
+    }
+  }
 }

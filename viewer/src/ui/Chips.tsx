@@ -2,7 +2,7 @@
 import { STATES, type Table } from "../data/profile";
 import { amount, duration, percent } from "../format";
 import type { Selection } from "../model/select";
-import { type State, toRange } from "../state";
+import { type State, toggled, toRange } from "../state";
 import { holdersView } from "./Subjects";
 import type { Scene } from "./scene";
 import { rangeText } from "./Timeline";
@@ -19,6 +19,10 @@ function chipsOf(state: State, table: Table, selection: Selection): [string, Par
     [subject, { subject: "" }],
     [inside && `inside ${inside}${slower > 0 ? ` ≥ ${slower} ms` : ""}`, { inside: "", slower: 0 }],
     [holders && `holders of ${lock || "locks"} while others waited`, { holders: "", lock: "" }],
+    [
+      state.fold.includes("libraries") && "self includes folded library code",
+      { fold: toggled(state.fold, "libraries"), zoom: [] },
+    ],
   ];
   return chips.filter((chip): chip is [string, Partial<State>] => Boolean(chip[0]));
 }
@@ -36,7 +40,7 @@ export function Chips({ scene, table, selection }: { scene: Scene; table: Table;
         {chips.length > 0 && <span class="faint"> {percent(selected, table.total)} of all</span>}
       </output>
       {chips.map(([text, drop]) => (
-        <button key={text} type="button" class="chip" title="Drop this filter" onClick={() => update(drop)}>
+        <button key={text} type="button" class="chip" title="Drop this" onClick={() => update(drop)}>
           {text}
         </button>
       ))}

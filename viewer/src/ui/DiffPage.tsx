@@ -8,7 +8,7 @@ import { percent, signed } from "../format";
 import type { Branch } from "../model/branch";
 import { search } from "../model/search";
 import { buildTree } from "../model/tree";
-import { weigh } from "../model/weights";
+import { Scales } from "../model/weights";
 import { useAddress } from "../state";
 import { Graph } from "./Graph";
 import { type Column, Grid } from "./Grid";
@@ -96,12 +96,11 @@ export function DiffPage({ profile, diff }: { profile: Profile; diff: Diff }) {
   const source = useMemo(() => {
     const tree = buildTree(profile, profile.stacks, fold);
     const [first, second] = profile.tables;
-    const before = weigh(
-      tree,
+    const before = new Scales(tree).weigh(
       first.leaves,
       first.weight.map((weight) => weight * diff.scale),
     );
-    const after = weigh(tree, second.leaves, second.weight);
+    const after = new Scales(tree).weigh(second.leaves, second.weight);
     return showsBefore ? { tree, weights: before, other: after } : { tree, weights: after, other: before };
   }, [profile, diff, fold, showsBefore]);
   const matches = useMemo(() => search(source.tree, state.search), [source, state.search]);
@@ -121,7 +120,8 @@ export function DiffPage({ profile, diff }: { profile: Profile; diff: Diff }) {
   const scene: Scene = { profile, state, update, unit, source, matches, look, describe, open };
   const show = ({ method, change }: Change) =>
     update({ view: "flame", search: method, zoom: [], widths: change > 0 ? "after" : "before" });
-  const rows = diff.changes.filter(({ method }) => !matches || matches.names[profile.names.indexOf(method)]);
+  const matching = matches && new Set(profile.names.filter((_, name) => matches.names[name]));
+  const rows = diff.changes.filter(({ method }) => !matching || matching.has(method));
   const { about } = profile.header;
   return (
     <>

@@ -125,7 +125,8 @@ function Explorer(props: { profile: Profile; table: Table; state: State; update:
   const look = useKindLook(profile, useTheme(state.theme), matches);
   const { unit } = table.event;
   const share = (weight: number) => `${amount(weight, unit)}, ${percent(weight, source.weights.total[0])}`;
-  const describe = ({ total, self }: Branch) => [share(total), ...(self > 0 ? [`self ${share(self)}`] : [])];
+  const own = state.fold.includes("libraries") ? "self and folded" : "self";
+  const describe = ({ total, self }: Branch) => [share(total), ...(self > 0 ? [`${own} ${share(self)}`] : [])];
   const open = (name: number) => {
     if (name > 0 && name < profile.firstLabel) update({ view: "method", method: profile.names[name], zoom: [] });
   };

@@ -6,7 +6,7 @@ import { arrange, GROUPS, type Group } from "../model/arrange";
 import { search } from "../model/search";
 import { type Selection, select, within } from "../model/select";
 import { buildTree } from "../model/tree";
-import { weigh } from "../model/weights";
+import { Scales } from "../model/weights";
 import { type State, toRange } from "../state";
 
 /** `value`, or an earlier one that equals it. Reading the address makes every list anew. */
@@ -53,8 +53,10 @@ export function usePipeline(profile: Profile, table: Table, state: State) {
   const selection = useStable(selectionOf(state, table));
   const filtered = useMemo(() => select(profile, table, selection), [profile, table, selection]);
   const range = useStable(toRange(state.range));
-  const selected = useMemo(() => within(table, filtered, range), [table, filtered, range]);
-  const source = useMemo(() => ({ tree, weights: weigh(tree, leaves, selected) }), [tree, leaves, selected]);
+  const room = useMemo(() => new ArrayBuffer(table.weight.byteLength), [table]);
+  const selected = useMemo(() => within(table, filtered, range, room), [table, filtered, range, room]);
+  const scales = useMemo(() => new Scales(tree), [tree]);
+  const source = useMemo(() => ({ tree, weights: scales.weigh(leaves, selected) }), [tree, scales, leaves, selected]);
   const matches = useMemo(() => search(tree, state.search), [tree, state.search]);
   return { groups: isGraph ? groups : [], group, leaves, selection, filtered, selected, source, matches };
 }

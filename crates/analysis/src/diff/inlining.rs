@@ -4,6 +4,9 @@ use super::methods::{Index, Method};
 use super::noise::{BETWEEN_RUNS, Pair, SUGGESTIVE};
 use crate::{Owner, Ownership};
 
+/// How many times as much as Java code the JVM's own work and the kernel's vary between runs.
+const RUNTIME_FACTOR: f64 = 3.0;
+
 /// Makes a change count for no more than one standard deviation.
 fn discount(pair: &mut Pair) {
     pair.deviation = pair.deviation.max(pair.change().abs());
@@ -53,18 +56,23 @@ pub fn discount_moves(methods: &mut [Method], index: &Index, whole: f64) {
 }
 
 /// Library code is compiled into the application's methods, so it varies between runs with the weight of its caller
-/// there, however small it is itself. So does a method's self weight with its total.
+/// there, however small it is itself. So does a method's self weight with its total. Compiling and collecting vary
+/// most of all.
 pub fn allow_for_recompiling(methods: &mut [Method], index: &Index, ownership: &Ownership, whole: f64) {
     let allowance = |pair: Pair| {
         let weight = pair.before.min(pair.after);
         BETWEEN_RUNS * weight * (1.0 - weight / whole)
     };
+    let runs_java = methods.iter().any(|method| ownership.of(method.name) != Owner::System);
     for number in 0..methods.len() {
         let method = &methods[number];
         let heaviest = method.callers.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()).then(a.0.cmp(b.0)));
         let host = heaviest.map(|(name, _)| *name).filter(|name| ownership.of(*name) == Owner::Application);
         let host = host.filter(|_| ownership.of(method.name) != Owner::Application).and_then(|name| index.number(name));
-        let of_host = host.map_or(0.0, |host| allowance(methods[host].total));
+        let mut of_host = host.map_or(0.0, |host| allowance(methods[host].total));
+        if runs_java && ownership.of(method.name) == Owner::System {
+            of_host = of_host.max(RUNTIME_FACTOR * allowance(method.total));
+        }
         let of_callees = (allowance(method.total) - allowance(method.own)).max(0.0);
         let method = &mut methods[number];
         method.total.deviation = method.total.deviation.hypot(of_host);

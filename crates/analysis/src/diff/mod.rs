@@ -102,6 +102,7 @@ impl Diff {
         let (basis, scale) = scales.choose(basis, &profile.symbols, &runs)?;
         profile.tables = tables(&runs, [&before.1.event, &after.1.event], profile.symbols.stacks.len());
         profile.provenance.notes = notes([before, after], &runs);
+        [before, after].iter().flat_map(|side| &side.0.provenance.notes).for_each(|note| profile.provenance.note(note));
         let ownership = Ownership::infer(&profile, app);
         let (changes, changed) = changes::find(&profile, &ownership, &runs, basis, scale);
         Ok(Self { profile, ownership, basis, scale, rate_ratio: scales.rate_ratio(), changes, changed })

@@ -19,6 +19,8 @@ const BURSTY: f64 = 2.0;
 const UNCERTAINTY: f64 = 1.4;
 /// The standard deviation between two runs of one program, as a part of a method's weight.
 pub const BETWEEN_RUNS: f64 = 0.05;
+/// And as a part of the whole, for what the machine does to either run.
+const BACKGROUND: f64 = 0.003;
 /// The score from which a change that is not significant is still traced to its cause.
 pub const SUGGESTIVE: f64 = 2.0;
 /// The chance that two runs of one program have any significant change at all.
@@ -84,7 +86,7 @@ impl Pair {
         let pooled = (sums[0].weight + sums[1].weight) / (1.0 / scale + 1.0);
         let free = 1.0 - (share(0) + share(1)) / 2.0;
         let if_equal = pooled * sample_weights * free;
-        let between_runs = BETWEEN_RUNS * before.min(after) * free;
+        let between_runs = (BETWEEN_RUNS * before.min(after) * free).hypot(BACKGROUND * runs[0].total.weight * scale);
         Self {
             before,
             after,

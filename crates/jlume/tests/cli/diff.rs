@@ -35,8 +35,9 @@ fn json(folder: &Path, arguments: &str) -> Value {
 /// Records a warm JVM of its own that is this many percent slower than usual.
 fn record(file: &Path, slower: &str, seconds: f64) {
     // Memory that is touched for the first time would be a real difference between a short run and a long one.
-    let flags = ["-Xms32m", "-Xmx32m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-Xbatch"];
-    let jvm = Running::ready(newest_jdk().workload("Orders", &flags).arg(slower));
+    let heap = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"];
+    let compiler = ["-Xbatch", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
+    let jvm = Running::ready(newest_jdk().workload("Orders", &[&heap[..], &compiler].concat()).arg(slower));
     let recording = Recording::start(jlume(), jvm.pid(), &["-F", "3989", "-o", file.to_str().unwrap()]);
     let_run(jvm.pid(), seconds);
     recording.stop();
