@@ -38,7 +38,7 @@ describe.skipIf(lacks("chromium", executablePath))("the page", () => {
     await pointAt(page, 3, 0.7);
     await click(page);
     expect((await pointAt(page, 4, 0.39))[0]).toBe("shop.Page.render");
-    const copy = await open("shop.html", new URL(page.url()).hash);
+    const copy = await open("shop.html", await page.evaluate(() => location.hash));
     expect((await pointAt(copy, 4, 0.41))[0]).toBe("tcp_sendmsg");
     await page.goBack();
     await expect.poll(async () => (await pointAt(page, 4, 0.38))[0]).toBe("java.util.HashMap.get");
@@ -144,7 +144,7 @@ describe.skipIf(lacks("chromium", executablePath))("the page", () => {
     };
     await expect.poll(() => lastFrame("Flame graph", 1)).toBe("a.Deep.f4999");
     await click(page);
-    const zoomed = await open("deep.html", new URL(page.url()).hash);
+    const zoomed = await open("deep.html", await page.evaluate(() => location.hash));
     expect(await zoomed.locator("footer .name").textContent()).toBe("a.Deep.f4999");
     await expect.poll(() => zoomed.locator(".flame").evaluate((box) => box.scrollTop)).toBeGreaterThan(80_000);
     await show(page, "Inverted");

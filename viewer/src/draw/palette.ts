@@ -28,7 +28,7 @@ export const SWATCHES = {
   compiled: { label: "Java", colour: "#56b4e9" },
   inlined: { label: "inlined", colour: "#1fb58a" },
   c1: { label: "C1", colour: "#2a62c4" },
-  interpreted: { label: "interpreted", colour: "#e89ccb" },
+  interpreted: { label: "interpreted", colour: "#da86bd" },
   vm: { label: "JVM", colour: "#f0e442" },
   native: { label: "native", colour: "#eea320" },
   kernel: { label: "kernel", colour: "#c44e00" },

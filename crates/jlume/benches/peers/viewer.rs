@@ -62,7 +62,7 @@ fn recordings() -> PathBuf {
             }
         };
         let store = |profile: &Profile, name: &str| {
-            jlume_jfr::write_profile(profile, File::create(folder.join(name)).unwrap()).unwrap();
+            jlume_jfr::write_profile(profile, &mut File::create(folder.join(name)).unwrap()).unwrap();
         };
         // The converter's release in Maven cannot read what the agent's release writes.
         store(&recorded, "javac.jfr");
