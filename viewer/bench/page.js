@@ -14,8 +14,9 @@ function instrument() {
   const rasterise = () => {
     for (const canvas of document.querySelectorAll("canvas")) canvas.getContext("2d").getImageData(0, 0, 1, 1);
   };
-  window.opened = new Promise((resolve) => {
+  window.opened = new Promise((resolve, reject) => {
     const observer = new MutationObserver(async () => {
+      if (document.querySelector(".empty")) reject(new Error(document.body.innerText));
       if (!document.querySelector("main canvas")) return;
       observer.disconnect();
       await turn();
