@@ -81,15 +81,30 @@ impl KernelFrames {
 
     /// Adds the frames of a call chain, innermost first.
     pub fn extend(&mut self, chain: impl Iterator<Item = u64>, frames: &mut Vec<FrameId>, symbols: &mut Symbols) {
-        let mut unnamed = None;
         for (depth, address) in chain.enumerate() {
             // A return address may be the first byte of the next function.
-            let frame = self.frame(address.wrapping_sub(u64::from(depth > 0)), symbols);
-            if frame.is_some() || unnamed.is_none() {
-                unnamed = frame.is_none().then(|| symbols.frame("[kernel]", FrameKind::Kernel));
-                frames.extend(frame.or(unnamed));
-            }
+            self.push(Some(address.wrapping_sub(u64::from(depth > 0))), frames, symbols);
         }
+    }
+
+    /// Adds the frame of one instruction. Those that have no name, or no known address, make one frame together.
+    pub fn push(&mut self, address: Option<u64>, frames: &mut Vec<FrameId>, symbols: &mut Symbols) {
+        let named = address.and_then(|address| self.frame(address, symbols));
+        frames.extend(named.or_else(|| {
+            Some(symbols.frame("[kernel]", FrameKind::Kernel)).filter(|frame| frames.last() != Some(frame))
+        }));
+    }
+
+    /// Where a function is. This waits for the symbols.
+    pub fn address_of(&mut self, name: &str) -> Option<u64> {
+        if self.table.is_none() {
+            self.table = self.reading.as_ref()?.0.recv().ok();
+        }
+        let Table { functions, names } = self.table.as_ref()?;
+        functions
+            .iter()
+            .find(|&&(_, start, len)| names[start as usize..][..len as usize] == *name)
+            .map(|function| function.0)
     }
 
     fn frame(&mut self, address: u64, symbols: &mut Symbols) -> Option<FrameId> {

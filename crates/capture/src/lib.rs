@@ -17,6 +17,7 @@ mod live;
 mod native_image;
 mod options;
 mod perf;
+pub mod perf_data;
 mod perf_map;
 mod ptrace;
 mod recorder;

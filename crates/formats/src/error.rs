@@ -18,6 +18,8 @@ pub enum Error {
     TooManyEvents,
     #[error("it is a pprof profile, but {0}")]
     Pprof(&'static str),
+    #[error("{0}")]
+    PerfData(String),
     #[error("it is not a profile; jlume reads JFR, perf.data, perf script text, collapsed stacks and pprof")]
     Unrecognised,
     #[error(

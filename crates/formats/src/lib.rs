@@ -21,4 +21,4 @@ pub use diff::{Caption, DIFF_FORMATS, write_diff};
 pub use error::Error;
 pub use format::{Format, WriteOptions, write};
 pub use packed::unpack;
-pub use read::{ReadOptions, is_streamed, merge, read, read_jfr, read_stream};
+pub use read::{ReadOptions, Reader, is_streamed, merge, read, read_jfr, read_stream};

@@ -22,16 +22,33 @@ pub struct ReadOptions {
     pub from: Option<Timestamp>,
     /// Nothing from this moment on is needed.
     pub to: Option<Timestamp>,
+    /// What reads perf.data, which takes the binaries and the unwinder of a Linux machine.
+    pub perf_data: Option<Reader>,
+}
+
+/// Reads one format, or says why it cannot.
+pub type Reader = fn(&[u8]) -> Result<Profile, String>;
+
+fn is_perf_data(head: &[u8]) -> bool {
+    head.starts_with(b"PERFILE2") || head.starts_with(b"2ELIFREP")
 }
 
 /// Reads a profile in any supported format, packed or not.
 pub fn read(bytes: &[u8], options: &ReadOptions) -> Result<Profile, Error> {
-    if is_streamed(bytes) { read_stream(&mut &*bytes, options) } else { read_jfr(&[bytes], options, None) }
+    if is_streamed(bytes) { read_stream(&mut &*bytes, options) } else { read_whole(bytes, options) }
+}
+
+fn read_whole(bytes: &[u8], options: &ReadOptions) -> Result<Profile, Error> {
+    if is_recording(bytes) {
+        return read_jfr(&[bytes], options, None);
+    }
+    let without = || Err("perf.data can only be read on Linux; convert it there".to_owned());
+    options.perf_data.map_or_else(without, |read| read(bytes)).map_err(Error::PerfData)
 }
 
 /// Whether an input that begins so is read front to back, so that [`read_stream`] needs less memory than [`read`].
 pub fn is_streamed(head: &[u8]) -> bool {
-    !is_recording(head)
+    !is_recording(head) && !is_perf_data(head)
 }
 
 /// Like [`read`], without holding all of a text input in memory.
@@ -58,8 +75,8 @@ pub fn read_stream(input: &mut dyn Read, options: &ReadOptions) -> Result<Profil
 }
 
 fn read_plain(head: &[u8], file: &mut dyn Read, options: &ReadOptions) -> Result<Profile, Error> {
-    if is_recording(head) {
-        return read_jfr(&[&packed::read_all(file)?], options, None);
+    if !is_streamed(head) {
+        return read_whole(&packed::read_all(file)?, options);
     }
     match text::decoded(head) {
         Some(text) if perf_script::is_perf_script(&text) => perf_script::read(Blocks::new(file), options.sums_only),

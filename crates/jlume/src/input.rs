@@ -116,6 +116,8 @@ pub fn table<'a>(profile: &'a Profile, event: Option<&str>) -> Result<&'a Sample
 }
 
 fn read(path: &Path, options: &ReadOptions) -> Result<Profile> {
+    let perf_data = |bytes: &[u8]| jlume_capture::perf_data::read(bytes).map_err(|error| error.to_string());
+    let options = &ReadOptions { perf_data: Some(perf_data), ..options.clone() };
     Ok(match open(path)? {
         (_, Some(mapped)) if !jlume_formats::is_streamed(mapped.as_ref()) => {
             jlume_formats::read(mapped.as_ref(), options)?

@@ -13,6 +13,11 @@ pub fn name() -> Option<String> {
     nix::unistd::gethostname().ok().map(|name| name.to_string_lossy().into_owned())
 }
 
+/// The release of the running kernel.
+pub fn kernel_release() -> Option<String> {
+    nix::sys::utsname::uname().ok().map(|system| system.release().to_string_lossy().into_owned())
+}
+
 /// The name of a user, or failing that the number.
 pub fn user_name(uid: u32) -> String {
     User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name)

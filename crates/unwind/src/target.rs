@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use jlume_model::{FrameId, Symbols};
+
 use crate::{Arch, Memory};
 
 /// The contents of a file.
@@ -34,4 +36,9 @@ pub trait Target: Memory {
 
     /// A file of debugging symbols, by the path that the process would use.
     fn debug_file(&self, path: &str) -> Option<Bytes>;
+
+    /// The frames, innermost first, that a symbol map gives to generated code. Such code must keep frame pointers.
+    fn generated_frames(&self, _address: u64, _: &mut Symbols) -> Option<Vec<FrameId>> {
+        None
+    }
 }

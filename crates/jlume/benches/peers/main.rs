@@ -4,6 +4,7 @@ mod flight_recorder;
 mod jfr_convert;
 mod jfr_tool;
 mod native_image;
+mod perf_data;
 mod perf_script;
 mod sampling;
 mod viewer;
@@ -17,6 +18,7 @@ const SUITES: &[(&str, fn())] = &[
     ("flight-recorder", flight_recorder::suite),
     ("jfr-convert", jfr_convert::suite),
     ("native-image", native_image::suite),
+    ("perf-data", perf_data::suite),
     ("perf-script", perf_script::suite),
     ("viewer", viewer::suite),
 ];

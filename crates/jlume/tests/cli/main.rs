@@ -10,6 +10,7 @@ mod doctor;
 mod jfr_files;
 mod jfr_live;
 mod native_image;
+mod perf_data;
 mod ps;
 mod ptrace;
 mod record;

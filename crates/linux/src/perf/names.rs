@@ -129,6 +129,11 @@ impl NamedEvent {
         find_generic(name).map(|(_, code)| code)
     }
 
+    /// The name of a hardware, cache or software event.
+    pub fn generic_name(code: EventCode) -> Option<String> {
+        generic().find(|(.., known)| *known == code).and_then(|(names, ..)| Some(names.split('|').next()?.to_owned()))
+    }
+
     /// The names in a list such as `cycles,cpu/event=0x3c,umask=1/,cs`.
     pub fn split(list: &str) -> impl Iterator<Item = &str> {
         let mut in_terms = false;

@@ -97,6 +97,11 @@ impl Module {
         self.image()?.tables.as_ref().ok()
     }
 
+    /// The build id of an ELF file.
+    pub fn build_id(file: &Bytes) -> Option<&[u8]> {
+        Elf::parse((**file).as_ref()).ok()?.build_id().ok()?
+    }
+
     /// The whole file.
     pub fn file(&self) -> &Bytes {
         &self.file

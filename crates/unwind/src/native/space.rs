@@ -262,6 +262,10 @@ impl Space {
         // A return address may be the first byte of the next function.
         let address = walk.registers.pc().wrapping_sub(u64::from(!walk.interrupted));
         let Some(site) = self.site(address, walk.target, walk.symbols) else {
+            if let Some(frames) = walk.target.generated_frames(address, walk.symbols) {
+                walk.frames.extend(frames);
+                return (Role::Other, walk.caller_by_frame_pointer().and_then(|caller| walk.return_to(caller)));
+            }
             if !walk.interrupted && !follows_call(walk.registers.pc(), walk.target) {
                 return (Role::Other, Err(End::BadFrame));
             }
