@@ -90,6 +90,7 @@ impl ThreadNames {
         let known = self.known.entry(tid).or_default();
         known.retry = (known.retry * 2).clamp(RETRIES.start, RETRIES.end);
         known.until = time + if identity.is_some() || known.has_java_name { NAME_LIFETIME } else { known.retry };
+        let mut is_first_whole_name = false;
         let (name, java_id) = match (identity, known.id) {
             (Some((name, java_id)), _) => (Some(name), Some(java_id)),
             // The thread has ended, or the collector is moving its name.
@@ -103,15 +104,17 @@ impl ThreadNames {
                 // It is found by its end, which changes only when the kernel reports a new name.
                 if whole.is_some() {
                     known.until = Duration::MAX;
+                    let earlier = known.id.and_then(|id| symbols[id].name);
+                    is_first_whole_name = earlier.map(|name| &symbols[name]) == known.short_name.as_deref();
                 }
                 (whole.or_else(|| known.short_name.clone()), None)
             }
         };
-        let is_first_java_name = !std::mem::replace(&mut known.has_java_name, java_id.is_some()) && java_id.is_some();
+        is_first_whole_name |= !std::mem::replace(&mut known.has_java_name, java_id.is_some()) && java_id.is_some();
         let name = name.map(|name| symbols.strings.intern(&name));
         let thread = Thread { name, java_id, os_id: Some(tid), pid: Some(self.pid), ..Thread::default() };
         let id = symbols.threads.intern(thread);
-        self.corrections.extend(known.id.replace(id).filter(|_| is_first_java_name).map(|earlier| (earlier, id)));
+        self.corrections.extend(known.id.replace(id).filter(|_| is_first_whole_name).map(|earlier| (earlier, id)));
         id
     }
 

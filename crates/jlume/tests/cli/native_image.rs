@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use jlume_capture::discovery::{self, Runtime};
 use jlume_linux::Process;
-use jlume_testkit::{Image, Running, Stacks, compile_c, jdk, run};
+use jlume_model::{Sample, names};
+use jlume_testkit::{Image, Running, Stacks, compile_c, jdk, run, wait_until};
 
 use crate::jlume;
-use crate::recording::sample;
+use crate::recording::{let_run, sample};
 
 fn assert_whole_and_named(stacks: &Stacks, messages: &str) {
     let flawed = stacks.filter(|stack| ["[incomplete", "[unnamed", "[unknown"].iter().any(|flaw| stack.contains(flaw)));
@@ -129,4 +130,64 @@ fn without_tables_symbols_name_only_their_own_methods() {
         assert!(stacks.percent(";main;shop.Till.checkout_[j];Cart.total_[j];") > 99.0, "{stacks}");
         assert_eq!(stacks.percent("IsolateEnterStub"), 0.0, "{stacks}");
     }
+}
+
+/// A static image has no unwind tables for its C library, and the kernel gives only two registers of a sleeping thread.
+#[test]
+fn wall_clock_samples_have_the_stacks_and_states_of_sleeping_threads() {
+    let program = Image::start(&mut Image::CE_25_0.workload(20));
+    let_run(program.pid(), 1.0);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("wall.jfr");
+    run(jlume().args(["record", &program.pid().to_string(), "-e", "wall", "-d", "500ms", "-o"]).arg(&path));
+    drop(program);
+    let profile = jlume_jfr::read_profile(&fs::read(path).unwrap(), &Default::default()).unwrap();
+    let symbols = &profile.symbols;
+    let describe = |sample: &Sample| {
+        let frames: Vec<_> = symbols.frames_of(sample.stack).map(|frame| symbols.name(frame)).collect();
+        let (thread, state) = (&symbols[sample.thread.unwrap()], symbols[sample.detail.unwrap()].state.unwrap());
+        (format!("{} {}: {}", names::thread(symbols, thread), state.name(), frames.join(" ")), sample.weight)
+    };
+    let stacks = Stacks(profile.table("wall").unwrap().samples.iter().map(describe).collect());
+    for (thread, frame) in [
+        ("Reference Handler idle:", "ReferenceHandlerThread.run"),
+        ("Signal Dispatcher idle:", "DispatcherThread.run"),
+        ("compiler parked:", "CommandLineRunner.main"),
+    ] {
+        assert!(stacks.with(thread).percent(frame) == 100.0, "{thread} {stacks}");
+        assert!(stacks.with(thread).percent("[incomplete") == 0.0, "{thread} {stacks}");
+    }
+}
+
+/// An image that waits for input.
+fn idle(image: Image) -> Running {
+    Image::start(Command::new(image.file()).stderr(Stdio::null()))
+}
+
+#[test]
+fn threads_dumps_an_image() {
+    for image in [Image::CE_23_1, Image::CE_25_0] {
+        let program = idle(image);
+        let mut dump = String::new();
+        wait_until("it reads its input", || {
+            dump = run(jlume().args(["threads", &program.pid().to_string()]));
+            dump.contains("java.io.FileInputStream.readBytes")
+        });
+        assert!(dump.contains("\"Reference Handler\"") && dump.contains("CommandLineRunner.main"), "{dump}");
+        assert!(!dump.contains("incomplete"), "{dump}");
+    }
+}
+
+#[test]
+fn doctor_knows_an_image() {
+    let program = idle(Image::CE_25_0);
+    let report = run(jlume().args(["doctor", &program.pid().to_string()]));
+    assert!(report.contains("native image compiler (GraalVM CE 25.0.2"), "{report}");
+}
+
+#[test]
+fn the_ptrace_sampler_walks_images() {
+    let program = Image::start(&mut Image::CE_25_0.workload(20));
+    let (stacks, messages) = sample(program.pid(), 1.0, &["--sampler", "ptrace"]);
+    assert!(stacks.percent(CLOSURE) > 30.0 && stacks.percent("[incomplete") < 5.0, "{messages}{stacks}");
 }

@@ -22,10 +22,17 @@ pub fn graal_symbol(symbol: &str) -> Option<String> {
 }
 
 /// A native image's method, less the hashes and serial numbers in the names of generated classes and methods.
+///
+/// ```
+/// use jlume_model::names::graal_name;
+/// assert_eq!(graal_name("java.lang.invoke.LambdaForm$DMH/sa346b79c", "invoke"), "java.lang.invoke.LambdaForm$DMH.invoke");
+/// ```
 pub fn graal_name(class: &str, method: &str) -> String {
     let is_serial = |serial: &str| serial.bytes().all(|byte| byte.is_ascii_hexdigit() || b"$/x_".contains(&byte));
     let lambda = class.rsplit_once("$$Lambda").filter(|(_, serial)| is_serial(serial));
     let class = lambda.map_or(class, |(_, serial)| &class[..class.len() - serial.len()]);
+    // Hidden classes that the builder has renamed end in `/s` and a hash.
+    let class = class.rsplit_once("/s").filter(|(_, hash)| is_serial(hash)).map_or(class, |(class, _)| class);
     format!("{}.{}", java_class(class), without_hash(method).unwrap_or(method))
 }
 

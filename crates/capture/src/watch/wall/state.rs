@@ -12,6 +12,8 @@ const GETS_WORK: &[&str] = &[
     "java.lang.ref.Reference.waitForReferencePendingList",
     "java.lang.ref.ReferenceQueue.remove",
     "java.lang.VirtualThread.unblockVirtualThreads",
+    "com.oracle.svm.core.heap.ReferenceInternals.waitForPendingReferences",
+    "com.oracle.svm.core.posix.headers.CSunMiscSignal.awaitSemaphore",
     "java.net.ServerSocket.accept",
     "sun.nio.ch.ServerSocketChannelImpl.accept",
     "sun.nio.fs.AbstractWatchService.take",
@@ -37,6 +39,7 @@ const WORK_LOOPS: &[&str] = &[
     "java.util.concurrent.ForkJoinPool.runWorker",
     "java.util.concurrent.DelayScheduler.loop",
     "java.lang.ref.Reference.tryHandlePending",
+    "com.oracle.svm.core.thread.VMOperationControl$WorkQueues.waitForWorkAndExecute",
     "jdk.jfr.internal.PlatformRecorder.takeNap",
     "sun.nio.ch.Poller.pollLoop",
     "sun.nio.ch.Poller.pollerLoop",
@@ -60,6 +63,9 @@ const WAITS: &[(&str, Option<ThreadState>)] = &[
     ("jdk.internal.misc.", None),
     ("sun.misc.Unsafe.park", None),
     ("sun.nio.ch.", None),
+    // A native image has in Java what HotSpot has in C++.
+    ("com.oracle.svm.core.monitor.MultiThreadedMonitorSupport.slowPathMonitorEnter", Some(ThreadState::Monitor)),
+    ("com.oracle.svm.core.", None),
 ];
 
 #[derive(Clone, Copy)]
