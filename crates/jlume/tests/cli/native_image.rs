@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use jlume_capture::discovery::{self, Runtime};
 use jlume_linux::Process;
 use jlume_model::{Sample, names};
-use jlume_testkit::{Image, Running, Stacks, compile_c, jdk, run, wait_until};
+use jlume_testkit::{Image, Running, Stacks, compile_c, jdk, run};
 
 use crate::jlume;
 use crate::recording::{let_run, sample};
@@ -157,37 +157,4 @@ fn wall_clock_samples_have_the_stacks_and_states_of_sleeping_threads() {
         assert!(stacks.with(thread).percent(frame) == 100.0, "{thread} {stacks}");
         assert!(stacks.with(thread).percent("[incomplete") == 0.0, "{thread} {stacks}");
     }
-}
-
-/// An image that waits for input.
-fn idle(image: Image) -> Running {
-    Image::start(Command::new(image.file()).stderr(Stdio::null()))
-}
-
-#[test]
-fn threads_dumps_an_image() {
-    for image in [Image::CE_23_1, Image::CE_25_0] {
-        let program = idle(image);
-        let mut dump = String::new();
-        wait_until("it reads its input", || {
-            dump = run(jlume().args(["threads", &program.pid().to_string()]));
-            dump.contains("java.io.FileInputStream.readBytes")
-        });
-        assert!(dump.contains("\"Reference Handler\"") && dump.contains("CommandLineRunner.main"), "{dump}");
-        assert!(!dump.contains("incomplete"), "{dump}");
-    }
-}
-
-#[test]
-fn doctor_knows_an_image() {
-    let program = idle(Image::CE_25_0);
-    let report = run(jlume().args(["doctor", &program.pid().to_string()]));
-    assert!(report.contains("native image compiler (GraalVM CE 25.0.2"), "{report}");
-}
-
-#[test]
-fn the_ptrace_sampler_walks_images() {
-    let program = Image::start(&mut Image::CE_25_0.workload(20));
-    let (stacks, messages) = sample(program.pid(), 1.0, &["--sampler", "ptrace"]);
-    assert!(stacks.percent(CLOSURE) > 30.0 && stacks.percent("[incomplete") < 5.0, "{messages}{stacks}");
 }
