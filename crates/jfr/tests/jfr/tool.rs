@@ -31,7 +31,7 @@ proptest! {
         let recording = Recording::open(&bytes).unwrap();
 
         let chunk = recording.chunk(0).unwrap();
-        let is_wanted = |ty: &Type| ty.id % 3 == 0;
+        let is_wanted = |ty: &Type| ty.id.is_multiple_of(3);
         let filtered: Vec<_> = chunk.events().filter(|event| is_wanted(event.ty())).map(|event| event.record).collect();
         prop_assert_eq!(chunk.events_of(is_wanted).map(|event| event.record).collect::<Vec<_>>(), filtered);
 
