@@ -44,13 +44,16 @@ need_jdk() {
   need javac:default-jdk-headless
 }
 
+debian_arch() {
+  if [[ $1 == aarch64 ]]; then echo arm64; else echo amd64; fi
+}
+
 # need_cross ARCH: sets up cargo to build for ARCH-unknown-linux-gnu.
 need_cross() {
-  local target=$1-unknown-linux-gnu debian
+  local target=$1-unknown-linux-gnu
   need_rust
   [[ $1 != "$(uname -m)" ]] || return 0
-  debian=$([[ $1 == aarch64 ]] && echo arm64 || echo amd64)
-  need "$1-linux-gnu-gcc:crossbuild-essential-$debian"
+  need "$1-linux-gnu-gcc:crossbuild-essential-$(debian_arch "$1")"
   [[ -d $(rustc --print target-libdir --target "$target") ]] || rustup target add "$target"
   export "CARGO_TARGET_${1^^}_UNKNOWN_LINUX_GNU_LINKER=$1-linux-gnu-gcc"
 }

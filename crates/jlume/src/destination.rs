@@ -1,13 +1,13 @@
 //! A place to write to, where an existing file stays as it is until its replacement is whole.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempPath};
+
+use crate::platform;
 
 /// A file, a pipe, a device or `-`, that was found writable.
 pub struct Destination {
@@ -60,7 +60,7 @@ impl Destination {
     /// Opens it for writing.
     pub fn open(&self) -> io::Result<Draft> {
         let (file, staged) = match &self.kind {
-            Kind::StandardOutput => (io::stdout().as_fd().try_clone_to_owned()?.into(), None),
+            Kind::StandardOutput => (platform::file_of(io::stdout())?, None),
             Kind::Stream => (File::options().append(true).open(&self.path)?, None),
             Kind::File(target) => {
                 let (file, temporary) = stage(target)?.into_parts();
@@ -89,7 +89,7 @@ impl Kind {
         let is_descriptor = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
         match path.metadata() {
             // Opening a pipe would wait for its reader, and closing it would end that reader.
-            Ok(metadata) if metadata.file_type().is_fifo() => return Ok(Self::Stream),
+            Ok(metadata) if platform::is_pipe(&metadata) => return Ok(Self::Stream),
             Ok(metadata) => {
                 File::options().append(true).open(path)?;
                 if is_descriptor || !metadata.is_file() {
@@ -117,7 +117,10 @@ fn folder(file: &Path) -> &Path {
 fn stage(target: &Path) -> io::Result<NamedTempFile> {
     let existing = target.metadata().ok().map(|metadata| metadata.permissions());
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".jlume-").permissions(existing.clone().unwrap_or(Permissions::from_mode(0o666)));
+    builder.prefix(".jlume-");
+    if let Some(permissions) = existing.clone().or_else(platform::usual_permissions) {
+        builder.permissions(permissions);
+    }
     builder.tempfile_in(folder(target)).or_else(|error| match (existing, error.kind()) {
         (Some(_), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) => NamedTempFile::new(),
         (_, io::ErrorKind::NotFound) => {

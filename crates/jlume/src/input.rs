@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -116,19 +115,15 @@ pub fn table<'a>(profile: &'a Profile, event: Option<&str>) -> Result<&'a Sample
 }
 
 fn read(path: &Path, options: &ReadOptions) -> Result<Profile> {
-    let perf_data = |bytes: &[u8]| jlume_capture::perf_data::read(bytes).map_err(|error| error.to_string());
-    let options = &ReadOptions { perf_data: Some(perf_data), ..options.clone() };
     Ok(match open(path)? {
-        (_, Some(mapped)) if !jlume_formats::is_streamed(mapped.as_ref()) => {
-            jlume_formats::read(mapped.as_ref(), options)?
-        }
-        (mut file, _) => jlume_formats::read_stream(&mut file, options)?,
+        (_, Some(mapped)) if !jlume_formats::is_streamed(mapped.as_ref()) => jlume::read(mapped.as_ref(), options)?,
+        (mut file, _) => jlume::read_stream(&mut file, options)?,
     })
 }
 
 /// The file, and its mapping unless it is a pipe or the like.
 fn open(path: &Path) -> Result<(File, Option<MappedFile>)> {
-    let file = if path == "-" { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(path)? };
+    let file = if path == "-" { crate::platform::file_of(io::stdin())? } else { File::open(path)? };
     ensure!(!file.is_terminal(), "it is a terminal; name a file, or pipe one in");
     let mapped = MappedFile::new(&file).ok().filter(|mapped| !mapped.as_ref().is_empty());
     Ok((file, mapped))

@@ -1,13 +1,19 @@
 //! The `jlume` command. Only this layer prints or picks an exit status.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the shared code serves the live commands too"))]
+
 mod commands;
 mod destination;
 mod duration;
 mod input;
+#[cfg(target_os = "linux")]
 mod interrupt;
+#[cfg(target_os = "linux")]
 mod jfr_settings;
+#[cfg(target_os = "linux")]
 mod launch;
 mod output;
+mod platform;
 mod selection;
 mod summary;
 

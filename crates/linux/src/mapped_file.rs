@@ -20,6 +20,7 @@ impl MappedFile {
     pub fn release(&self, part: &[u8]) {
         let offset = part.as_ptr().addr().wrapping_sub(self.0.as_ptr().addr());
         if offset < self.0.len() && part.len() <= self.0.len() - offset {
+            #[cfg(unix)]
             // SAFETY: the range is inside a mapping that is never written, so its pages come back from the file.
             let _ = unsafe { self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, part.len()) };
         }

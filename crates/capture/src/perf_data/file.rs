@@ -128,7 +128,8 @@ impl<'a> File<'a> {
 
     pub fn add_records(&mut self, bytes: &'a [u8]) {
         let mut rest = Fields(bytes);
-        while !rest.0.is_empty() {
+        // `perf record -o - > FILE 2>&1` leaves its closing words after the records.
+        while !rest.0.is_empty() && !rest.0.starts_with(b"[ perf record:") {
             let Some(record) = next_record(&mut rest) else { return self.is_cut = true };
             if record.kind < HEADER_ATTR {
                 self.records.push(record);

@@ -1,6 +1,7 @@
 //! `jlume jfr`: Flight Recorder, in files and in running JVMs.
 
 mod files;
+#[cfg(target_os = "linux")]
 mod live;
 mod scrub;
 
@@ -15,6 +16,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     #[command(flatten)]
+    #[cfg(target_os = "linux")]
     Live(live::Command),
     #[command(flatten)]
     Files(files::Command),
@@ -24,6 +26,7 @@ enum Command {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
+        #[cfg(target_os = "linux")]
         Command::Live(command) => live::run(command)?,
         Command::Files(command) => files::run(command)?,
         Command::Scrub(args) => scrub::run(args)?,

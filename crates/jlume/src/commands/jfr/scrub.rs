@@ -1,7 +1,6 @@
 //! `jlume jfr scrub`.
 
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -46,7 +45,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let output = args.output.unwrap_or_else(|| beside(&args.input));
-    let identity = |path: &Path| path.metadata().ok().filter(|_| path != "-").map(|file| (file.dev(), file.ino()));
+    let identity = |path: &Path| path.canonicalize().ok().filter(|_| path != "-");
     if identity(&output).is_some_and(|file| Some(file) == identity(&args.input)) {
         bail!(Usage(format!("{} is the input itself; name another output", output.display())));
     }
