@@ -37,6 +37,8 @@ struct Pending<'a> {
     tick: Tick<'a>,
 }
 
+type CpuAndKind = (u32, usize);
+
 pub(super) struct Drain {
     /// The only process to follow, if its children are not wanted.
     only: Option<u32>,
@@ -44,7 +46,7 @@ pub(super) struct Drain {
     labels: Option<HashMap<u32, StringId>>,
     /// For each thread, the event that samples it on each CPU, by kind. One that was born while events were being
     /// opened may have a second, inherited one.
-    owners: HashMap<u32, Vec<((u32, usize), u64)>>,
+    owners: HashMap<u32, Vec<(CpuAndKind, u64)>>,
     /// Processes whose first thread has ended.
     ending: Vec<u32>,
     dead: Vec<u32>,

@@ -49,9 +49,8 @@ pub enum Error {
 
 /// The profile in a perf.data file, named with the binaries and symbol maps of this machine.
 pub fn read(bytes: &[u8]) -> Result<Profile, Error> {
-    let unpacked;
     let mut file = File::parse(bytes)?;
-    unpacked = file.unpack()?;
+    let unpacked = file.unpack()?;
     file.add_records(&unpacked);
     let mut reader = Reader::new(&mut file);
     let by_id: HashMap<u64, usize> = file

@@ -41,7 +41,7 @@ pub fn events(recording: &Recording, options: &Options, out: impl Write) -> Resu
     loop {
         let mut newer = pass.next_chunk();
         if let (Some(newer), Some(older)) = (&mut newer, &older) {
-            newer.continue_clock(older);
+            newer.continue_clock(older.header());
         }
         if let Some(newer) = newer.as_ref().filter(|_| timeline.is_text()) {
             timeline.mark(newer);

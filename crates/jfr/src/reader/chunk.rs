@@ -175,14 +175,9 @@ impl<'a> Chunk<'a> {
         Ok(Self { bytes, offset, header, metadata, pools: OnceLock::new(), broken_at: OnceLock::new() })
     }
 
-    /// Tells time by the clock of the chunk before it, as the JDK does. Unlike the JDK it keeps
-    /// its own if the two are a tenth of a second apart, as those of two JVMs would be.
-    pub(crate) fn continue_clock(&mut self, previous: &Self) {
-        let Header { start_nanos, start_ticks, ticks_per_second, .. } = previous.header;
-        let drift = previous.header.epoch_nanos(self.header.start_ticks).abs_diff(self.header.start_nanos);
-        if drift < 100_000_000 {
-            self.header = Header { start_nanos, start_ticks, ticks_per_second, ..self.header };
-        }
+    /// Tells time by the clock of an earlier chunk; see [`Header::on_clock_of`].
+    pub(crate) fn continue_clock(&mut self, previous: &Header) {
+        self.header = self.header.on_clock_of(previous);
     }
 
     /// Whether the same JVM, for all that a header tells, went on to write `next`.

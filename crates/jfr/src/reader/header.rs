@@ -32,6 +32,14 @@ pub struct Header {
 }
 
 impl Header {
+    /// This header with the clock of the chunk before it, by which the JDK tells time. Unlike the JDK it keeps its own
+    /// if the two are a tenth of a second apart, as those of two JVMs would be.
+    pub(crate) fn on_clock_of(self, previous: &Self) -> Self {
+        let Self { start_nanos, start_ticks, ticks_per_second, .. } = *previous;
+        let drift = previous.epoch_nanos(self.start_ticks).abs_diff(self.start_nanos);
+        if drift < 100_000_000 { Self { start_nanos, start_ticks, ticks_per_second, ..self } } else { self }
+    }
+
     /// Its length in bytes.
     pub const SIZE: usize = 68;
     /// How every chunk begins.

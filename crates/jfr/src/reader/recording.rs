@@ -155,8 +155,32 @@ impl<'a> Recording<'a> {
     /// Calls `work` on every readable chunk, in parallel. Returns the results in the order of the file, and all
     /// damage. Fails only if no chunk is readable.
     pub fn map_chunks<T: Send>(&self, work: impl Fn(&Chunk) -> T + Sync) -> Result<(Vec<T>, Vec<Damage>), Error> {
-        let read =
-            |index| self.chunk(index).map(|chunk| (work(&chunk), chunk.damage())).inspect(|_| self.release(index));
+        self.map_owned(|_, chunk| work(chunk))
+    }
+
+    /// The same, with every chunk telling time as the JDK's tool does.
+    pub(crate) fn map_chunks_on_one_clock<T: Send>(
+        &self,
+        work: impl Fn(&Chunk) -> T + Sync,
+    ) -> Result<(Vec<T>, Vec<Damage>), Error> {
+        let continued = |previous: &mut Option<Header>, bytes| {
+            let header = Header::parse(bytes).filter(|header| header.major > 0);
+            let next = header.map(|header| previous.map_or(header, |previous| header.on_clock_of(&previous)));
+            Some(std::mem::replace(previous, next))
+        };
+        let clocks: Vec<_> = self.raw_chunks().scan(None, continued).collect();
+        self.map_owned(|index, chunk| {
+            clocks[index].iter().for_each(|clock| chunk.continue_clock(clock));
+            work(chunk)
+        })
+    }
+
+    fn map_owned<T: Send>(&self, work: impl Fn(usize, &mut Chunk) -> T + Sync) -> Result<(Vec<T>, Vec<Damage>), Error> {
+        let read = |index| {
+            self.chunk(index)
+                .map(|mut chunk| (work(index, &mut chunk), chunk.damage()))
+                .inspect(|_| self.release(index))
+        };
         let outcomes: Vec<_> = (0..self.chunks.len()).into_par_iter().map(read).collect();
         let (mut results, mut damage) = (Vec::new(), self.damage.clone());
         let first_error = outcomes.first().and_then(|outcome| outcome.as_ref().err().cloned());

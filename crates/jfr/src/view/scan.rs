@@ -77,7 +77,7 @@ fn key_of(view: &View, column: &Column) -> Option<usize> {
 
 /// What each of `views` finds in a recording.
 pub(super) fn scan(recording: &Recording, views: &[View]) -> Result<(Vec<Found>, Vec<Damage>), Error> {
-    let (chunks, damage) = recording.map_chunks(|chunk| scan_chunk(chunk, views))?;
+    let (chunks, damage) = recording.map_chunks_on_one_clock(|chunk| scan_chunk(chunk, views))?;
     let merged = chunks.into_iter().reduce(|mut sum, later| {
         sum.iter_mut().zip(later).zip(views).for_each(|((found, later), view)| found.merge(later, view));
         sum
