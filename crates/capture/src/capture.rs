@@ -41,7 +41,7 @@ impl Capture {
     pub fn attach(process: &Process, options: &Options) -> Result<Self, Error> {
         let (mut wanted, outside) = Wanted::split(options);
         check(&outside)?;
-        let mut recorder = Recorder::new();
+        let mut recorder = Recorder::new(options.low_memory);
         recorder.profile.provenance.target = discovery::name(process);
         // The JVM works for a while to start Flight Recorder, which is no part of the profile.
         let mut jfr = JfrSource::attach(process, &wanted, &mut recorder)?;
@@ -66,7 +66,7 @@ impl Capture {
         if outside.has("malloc") {
             return Err(Error::NeedsTarget("malloc".to_owned()));
         }
-        let mut recorder = Recorder::new();
+        let mut recorder = Recorder::new(options.low_memory);
         let words: Vec<_> =
             std::iter::once(program).chain(arguments).map(|word| word.to_string_lossy().into_owned()).collect();
         recorder.profile.provenance.target = discovery::command_name(&words);
@@ -91,7 +91,7 @@ impl Capture {
             let folder = File::open(path).ok().filter(|_| path.join("cgroup.procs").exists());
             folder.map(Arc::new).ok_or_else(|| Error::NoCgroup(path.display().to_string()))
         };
-        let (scope, mut recorder) = (Scope::Cpus(cgroup.map(open).transpose()?), Recorder::new());
+        let (scope, mut recorder) = (Scope::Cpus(cgroup.map(open).transpose()?), Recorder::new(options.low_memory));
         // Each process that is sampled is held by a descriptor.
         host::raise_descriptor_limit();
         let start = host::monotonic();

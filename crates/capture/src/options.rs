@@ -71,6 +71,8 @@ pub struct Options {
     pub sampler: Option<Sampler>,
     /// Turn on DebugNonSafepoints in a running JVM. This writes one byte to it.
     pub precise: bool,
+    /// Keep buffers and caches small, at the cost of more CPU time.
+    pub low_memory: bool,
     /// How long the capture is to last, if that is known. Should jlume be killed, a recording in the JVM ends then.
     pub duration: Option<Duration>,
     /// Changes to the settings of Flight Recorder.
@@ -100,6 +102,7 @@ impl Default for Options {
             rate: Rate::default(),
             sampler: None,
             precise: false,
+            low_memory: false,
             duration: None,
             flight_recorder: Settings::default(),
         }

@@ -22,10 +22,12 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new() -> Self {
+    pub fn new(is_frugal: bool) -> Self {
         let origin =
             Timestamp::from_nanos(Timestamp::now().nanos().saturating_sub(host::monotonic().as_nanos() as u64));
-        let (profile, processes, modules, kernel, last_stacks) = Default::default();
+        let (profile, processes, kernel, last_stacks) = Default::default();
+        let mut modules = Modules::default();
+        modules.is_frugal = is_frugal;
         Self { profile, processes, modules, kernel, origin, last_stacks }
     }
 

@@ -17,3 +17,8 @@ pub use target::{Bytes, Region, Target};
 pub use unwinder::{Unwinder, Walks};
 pub use walk::{End, Found, Snapshot};
 pub mod native_image;
+
+/// The size of a cache that is usually allowed `usual`.
+fn cache_limit(usual: usize, is_frugal: bool) -> usize {
+    if is_frugal { usual / 16 } else { usual }
+}

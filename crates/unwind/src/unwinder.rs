@@ -77,7 +77,7 @@ impl Unwinder {
                 if !matches!(found, Ok(Some(_))) {
                     found = loaded
                         .ok_or_else(|| hotspot::Error::Unreadable(path.to_owned()))
-                        .and_then(|jvm| HotSpot::open(jvm, path, target));
+                        .and_then(|jvm| HotSpot::open(jvm, path, self.space.modules.is_frugal, target));
                 }
             }
             self.jvm =

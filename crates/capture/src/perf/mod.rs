@@ -126,11 +126,11 @@ impl PerfSource {
             recorder.kernel.prepare();
         }
         let cpus = host::cpus().map_err(Error::Perf)?;
-        let rings =
-            Rings::for_events(&cpus, ring_size(spacing, cpus.len()), &kinds).map_err(|error| match error.kind() {
-                io::ErrorKind::PermissionDenied => Error::LockedMemory,
-                _ => Error::Perf(error),
-            })?;
+        let size = if recorder.modules.is_frugal { LEAST_RING_BYTES } else { ring_size(spacing, cpus.len()) };
+        let rings = Rings::for_events(&cpus, size, &kinds).map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => Error::LockedMemory,
+            _ => Error::Perf(error),
+        })?;
         let cgroup = if let Scope::Cpus(cgroup) = scope { cgroup.as_deref().map(File::as_raw_fd) } else { None };
         let mut events = Events::of_kinds(kinds, &rings, cgroup);
         match scope {

@@ -119,7 +119,7 @@ impl Reader {
         let is_this_kernel = is_here
             && file.kernel_release.as_ref().is_none_or(|release| Some(release) == host::kernel_release().as_ref());
         let (processes, thread_names, kernel_shift, frames) = Default::default();
-        let mut recorder = Recorder::new();
+        let mut recorder = Recorder::new(false);
         if is_this_kernel {
             recorder.kernel.prepare();
         }

@@ -121,18 +121,20 @@ pub fn cost() {
         program
     };
     let real = |program: Program| Running::ready(&mut program.command(jdk, &[], 600));
-    let targets: [(&str, u64, &dyn Fn() -> Running); 4] = [
+    let targets: [(&str, u64, &dyn Fn() -> Running); 5] = [
         ("One thread, 150 frames deep", 1, &|| scenes(&["deep 150"])),
         ("The same among 2,000 idle threads", 1, &|| scenes(&["idle 2000", "deep 150"])),
         ("H2 after 15 s", 15, &|| real(Program::H2)),
         ("javac after 15 s, still compiling", 15, &|| real(Program::Javac)),
+        ("javac from its start, with --low-memory", 0, &|| real(Program::Javac)),
     ];
     let folder = tempfile::tempdir().expect("a folder can be made");
     let outputs = ["a.jfr", "a.html"].map(|name| folder.path().join(name).display().to_string());
     for (name, warm_up, start) in targets {
         let program = start();
         sleep(Duration::from_secs(warm_up));
-        let recorder = Recorder::start(program.pid(), &["-o", &outputs[0], "-o", &outputs[1]]);
+        let rest = if name.contains("--low-memory") { &["--low-memory"][..] } else { &["-o", &outputs[1]] };
+        let recorder = Recorder::start(program.pid(), &[&["-o", &outputs[0]], rest].concat());
         sleep(Duration::from_secs(3));
         let target = Process::open(program.pid()).expect("it runs");
         let (cpu, busy) = std::thread::scope(|scope| {

@@ -175,3 +175,15 @@ fn threads_shorter_than_the_period_get_their_share() {
     let (stacks, messages) = recording.stop();
     assert!((250..350).contains(&stacks.total()) && stacks.percent("Scenes.spin") > 60.0, "{messages}{stacks}");
 }
+
+#[test]
+fn low_memory_streams_whole_stacks_to_a_recording() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = Running::ready(&mut jlume_testkit::Program::Javac.command(newest_jdk(), &[], 600));
+    let mut record = jlume();
+    record.current_dir(&folder).args(["record", &program.pid().to_string(), "--low-memory", "-d", "3s", "-o", "a.jfr"]);
+    run(&mut record);
+    let stacks = Stacks::parse(&run(jlume().current_dir(&folder).args(["convert", "a.jfr", "-o", "-"])));
+    assert!(stacks.percent("CompileLoop.main") > 10.0 && stacks.percent("[incomplete") < 3.0, "{stacks}");
+    assert!(failure(record.args(["-o", "a.html"]), 2).contains("only .jfr"));
+}

@@ -135,6 +135,7 @@ pub(super) struct CodeCache {
     recent: Box<[Option<Rc<Blob>>; RECENT]>,
     names: HashMap<u64, Rc<str>>,
     bytes: usize,
+    most_bytes: usize,
     uncommon_trap: Option<u64>,
     /// Those that this round took from the cache.
     pub unconfirmed: Vec<Rc<Blob>>,
@@ -146,7 +147,7 @@ pub(super) struct CodeCache {
 const RECENT: usize = 1024;
 
 impl CodeCache {
-    pub fn new(structs: &Structs, release: Release, memory: &dyn Memory) -> Result<Self, Error> {
+    pub fn new(structs: &Structs, release: Release, is_frugal: bool, memory: &dyn Memory) -> Result<Self, Error> {
         let layout = Layout {
             block_header: structs.size("HeapBlock")?,
             used: structs.field(&["HeapBlock::Header::_used"])?,
@@ -164,6 +165,7 @@ impl CodeCache {
             recent: Box::new([const { None }; RECENT]),
             names: HashMap::new(),
             bytes: 0,
+            most_bytes: crate::cache_limit(MOST_CACHED_BYTES, is_frugal),
             uncommon_trap: None,
             unconfirmed: Vec::new(),
             round: 1,
@@ -235,7 +237,7 @@ impl CodeCache {
     fn load(&mut self, address: u64, memory: &dyn Memory) -> Option<Rc<Blob>> {
         let blob = Rc::new(self.read_block(self.block_start(address, memory)?, memory)?);
         self.forget(&blob.addresses);
-        if self.bytes > MOST_CACHED_BYTES {
+        if self.bytes > self.most_bytes {
             let mut by_age: Vec<_> =
                 self.blobs.values().map(|blob| (blob.uses.last(), blob.addresses.clone())).collect();
             by_age.sort_unstable_by_key(|blob| blob.0);

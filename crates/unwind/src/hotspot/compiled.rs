@@ -63,7 +63,7 @@ impl HotSpot {
         walk.frames.extend_from_slice(&frames);
         let caller = self.caller_of_compiled(blob, nmethod, walk)?;
         if caller.sp() == top && blob.frame_size > 8 && (nmethod.frame_complete..nmethod.stubs).contains(&pc) {
-            if self.leaves.len() >= MOST_LEAVES {
+            if self.leaves.len() >= crate::cache_limit(MOST_LEAVES, self.is_frugal) {
                 self.leaves.clear();
             }
             self.leaves.insert(pc, Leaf { blob: std::rc::Rc::downgrade(blob), frames });

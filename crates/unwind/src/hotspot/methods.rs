@@ -100,13 +100,14 @@ pub(super) struct Methods {
     layout: Layout,
     release: Release,
     known: HashMap<u64, Rc<Method>>,
+    most: usize,
     /// Those that this round took from the cache.
     pub unconfirmed: Vec<Rc<Method>>,
     pub round: u64,
 }
 
 impl Methods {
-    pub fn new(structs: &Structs, release: Release) -> Result<Self, Error> {
+    pub fn new(structs: &Structs, release: Release, is_frugal: bool) -> Result<Self, Error> {
         let has_lines = ["ConstMethod::_has_linenumber_table", "ConstMethodFlags::_misc_has_linenumber_table"];
         let layout = Layout {
             symbols: SymbolLayout::new(structs)?,
@@ -122,7 +123,14 @@ impl Methods {
             holder: structs.field(&["ConstantPool::_pool_holder"])?,
             class_name: structs.field(&["Klass::_name"])?,
         };
-        Ok(Self { layout, release, known: HashMap::new(), unconfirmed: Vec::new(), round: 1 })
+        Ok(Self {
+            layout,
+            release,
+            known: HashMap::new(),
+            most: crate::cache_limit(MOST_METHODS, is_frugal),
+            unconfirmed: Vec::new(),
+            round: 1,
+        })
     }
 
     /// The method at `address`, if there is one.
@@ -134,7 +142,7 @@ impl Methods {
             return Some(method.clone());
         }
         let method = Rc::new(self.read(address, &ReadAhead::new(memory), symbols)?);
-        if self.known.len() >= MOST_METHODS {
+        if self.known.len() >= self.most {
             self.known.clear();
         }
         self.known.insert(address, method.clone());

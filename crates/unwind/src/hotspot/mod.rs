@@ -107,26 +107,37 @@ pub struct HotSpot {
     interpreter: Interpreter,
     stub_names: StubNames,
     leaves: HashMap<u64, compiled::Leaf>,
+    is_frugal: bool,
     has_coarse_code: bool,
     changes: u64,
 }
 
 impl HotSpot {
     /// The JVM in `library`, or `None` while it is still starting.
-    pub(crate) fn open(library: &Loaded, path: &str, target: &dyn Target) -> Result<Option<Self>, Error> {
+    pub(crate) fn open(
+        library: &Loaded,
+        path: &str,
+        is_frugal: bool,
+        target: &dyn Target,
+    ) -> Result<Option<Self>, Error> {
         let structs = match Structs::read(library, path, target) {
             Ok(structs) if !structs.is_empty() => structs,
             // The library is being loaded, or the process has ended.
             Ok(_) | Err(Error::Read(_)) => return Ok(None),
             Err(error) => return Err(error),
         };
-        match Self::from_structs(structs, library, target) {
+        match Self::from_structs(structs, library, is_frugal, target) {
             Err(Error::Read(_)) => Ok(None),
             result => result,
         }
     }
 
-    fn from_structs(structs: Structs, library: &Loaded, target: &dyn Target) -> Result<Option<Self>, Error> {
+    fn from_structs(
+        structs: Structs,
+        library: &Loaded,
+        is_frugal: bool,
+        target: &dyn Target,
+    ) -> Result<Option<Self>, Error> {
         // The interpreter is generated after the heap, the class space, the code cache and the call stub are set up.
         if structs.field(&["AbstractInterpreter::_code"])?.read(target, 0)? == 0 {
             return Ok(None);
@@ -141,16 +152,17 @@ impl HotSpot {
             },
             conventions: target.arch().conventions(release.0),
             anchor: Anchor::new(&structs)?,
-            code: CodeCache::new(&structs, release, target)?,
+            code: CodeCache::new(&structs, release, is_frugal, target)?,
             activity: ActivityLayout::new(&structs).ok(),
             continuations: ContinuationLayout::new(&structs),
             locks: Locks::new(&structs),
-            methods: Methods::new(&structs, release)?,
+            methods: Methods::new(&structs, release, is_frugal)?,
             interpreter: Interpreter::new(&structs)?,
             stub_names: StubNames::new(stub_list.map(|list| list.wrapping_add(library.bias))),
             threads: Threads::new(&structs)?,
             heap: Heap::new(&structs, &flags, release, target)?,
             leaves: HashMap::new(),
+            is_frugal,
             has_coarse_code: false,
             changes: 0,
             structs,

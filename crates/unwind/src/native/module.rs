@@ -24,7 +24,11 @@ const MOST_VDSO: u64 = 1 << 20;
 
 /// The modules that have been opened, shared between processes that map the same file.
 #[derive(Clone, Default)]
-pub struct Modules(Rc<RefCell<HashMap<FileKey, Weak<Module>>>>);
+pub struct Modules {
+    open: Rc<RefCell<HashMap<FileKey, Weak<Module>>>>,
+    /// Whether the unwinders that use them are to keep their caches small.
+    pub is_frugal: bool,
+}
 
 /// A file's device and inode, and its path.
 type FileKey = ((u64, u64), String);
@@ -37,7 +41,7 @@ impl Modules {
             return Module::new(&region.path, Rc::new(image)).map(Rc::new);
         }
         let key = (region.file_id, region.path.clone());
-        let mut modules = self.0.borrow_mut();
+        let mut modules = self.open.borrow_mut();
         modules.get(&key).and_then(Weak::upgrade).or_else(|| {
             let module = Rc::new(match target.mapped_file(region) {
                 Some(file) => Module::new(&region.path, file)?,

@@ -13,7 +13,7 @@ use super::rebuilt::Rebuilt;
 use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, explore, musl};
 use crate::native_image::{self, Image, JavaSite};
 use crate::walk::{End, Walk};
-use crate::{Region, StackCopy, Target};
+use crate::{Region, StackCopy, Target, cache_limit};
 
 /// Enough instructions to get from anywhere in a large function to a return.
 const SIMULATION_BUDGET: usize = 4000;
@@ -86,7 +86,7 @@ struct Site {
 
 /// The files that a process has mapped as code.
 pub(crate) struct Space {
-    modules: Modules,
+    pub modules: Modules,
     /// By first address; none overlap.
     mapped: BTreeMap<u64, Mapped>,
     sites: HashMap<u64, Site>,
@@ -207,7 +207,7 @@ impl Space {
         if !self.sites.contains_key(&address) {
             self.adopt_unpacked(|region| (region.start..region.end).contains(&address), target);
             let site = self.describe(address, target, symbols)?;
-            if self.sites.len() >= MOST_SITES {
+            if self.sites.len() >= cache_limit(MOST_SITES, self.modules.is_frugal) {
                 self.sites.clear();
             }
             self.sites.insert(address, site);

@@ -57,6 +57,9 @@ pub struct Args {
     /// writes one byte to the JVM
     #[arg(long)]
     precise: bool,
+    /// Stay under 32 MiB, for a small device: write only a .jfr file, to be viewed elsewhere
+    #[arg(long)]
+    low_memory: bool,
     #[command(flatten)]
     flight_recorder: ChangeArgs,
     #[command(flatten)]
@@ -75,6 +78,7 @@ impl Args {
             rate,
             sampler: self.sampler,
             precise: self.precise,
+            low_memory: self.low_memory,
             duration: self.duration,
             flight_recorder: self.flight_recorder.settings(),
         }
@@ -86,7 +90,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let name = process.as_ref().map_or_else(|| discovery::command_name(&words), discovery::name);
     let name = name.unwrap_or_else(|| "all".to_owned());
-    let mut store = Store::new(args.output.prepare(&default_outputs(&name))?)?;
+    let mut store =
+        Store::new(args.output.prepare(&default_outputs(&name)[..2 - usize::from(args.low_memory)])?, args.low_memory)?;
     let interrupt = Interrupt::catch()?;
     let (mut capture, child) = match (&process, args.command.split_first()) {
         (Some(process), _) => (Capture::attach(process, &args.options()).map_err(usage)?, None),

@@ -10,7 +10,7 @@ use jlume_model::Profile;
 
 use crate::destination::{Destination, Draft};
 use crate::output::Outputs;
-use crate::say;
+use crate::{Usage, say};
 
 /// The most that a crash loses.
 const CHUNK_TIME: Duration = Duration::from_secs(5);
@@ -27,18 +27,35 @@ pub struct Store {
     resolution: Duration,
     row_limit: usize,
     samples: u64,
+    /// Whether the summary is to be of the last chunks alone.
+    is_frugal: bool,
     due: Instant,
 }
 
 impl Store {
-    pub fn new(mut outputs: Outputs) -> Result<Self> {
+    pub fn new(mut outputs: Outputs, is_frugal: bool) -> Result<Self> {
         let open = |destination: Destination| {
             let draft = destination.open().with_context(|| format!("cannot write {}", destination.path().display()))?;
             Ok((destination, draft, Writer::default()))
         };
         let streams = outputs.take(Format::Jfr).into_iter().map(open).collect::<Result<_>>()?;
+        if is_frugal && outputs.iter().next().is_some() {
+            return Err(Usage(
+                "--low-memory writes only .jfr files; `jlume convert` makes the others from one".to_owned(),
+            )
+            .into());
+        }
         let (resolution, due) = (Duration::from_millis(10), Instant::now() + CHUNK_TIME);
-        Ok(Self { outputs, streams, kept: Profile::default(), resolution, row_limit: MOST_ROWS, samples: 0, due })
+        Ok(Self {
+            outputs,
+            streams,
+            kept: Profile::default(),
+            resolution,
+            row_limit: MOST_ROWS,
+            samples: 0,
+            is_frugal,
+            due,
+        })
     }
 
     pub fn due(&self) -> Instant {
@@ -62,7 +79,8 @@ impl Store {
             return Ok(());
         }
         let written = self.write_chunk(profile);
-        if self.outputs.iter().next().is_none() && self.kept.symbols.stacks.len() > MOST_STACKS_FOR_SUMMARY {
+        let is_too_large = self.is_frugal || self.kept.symbols.stacks.len() > MOST_STACKS_FOR_SUMMARY;
+        if is_too_large && self.outputs.iter().next().is_none() {
             self.kept = Profile::default();
         }
         self.kept.merge(profile);
