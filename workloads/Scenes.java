@@ -73,6 +73,9 @@ public final class Scenes {
         switch (scene) {
             case "spin": forever(argument.replace("<wide>", "\u6f22\u5b57 \ud83d\ude00"), () -> spin(1_000_000)); break;
             case "idle": for (int i = 0; i < Integer.parseInt(argument); i++) forever("idle-" + i, LockSupport::park); break;
+            case "dozing":
+                for (int i = 0; i < Integer.parseInt(argument); i++) forever("dozing-" + i, () -> LockSupport.parkNanos((long) (Math.random() * 1e10)));
+                break;
             case "deep": forever(scene, () -> deep(Integer.parseInt(argument))); break;
             case "compress": forever(scene, Scenes::compress); break;
             case "stream": forever(scene, Scenes::stream); break;

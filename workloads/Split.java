@@ -1,23 +1,33 @@
 import java.io.FileInputStream;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.util.Locale;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.locks.LockSupport;
+import sun.misc.Unsafe;
 
 /**
  * Spends CPU time in six kinds of code, and measures its own split between them.
  *
  * It warms up, prints "ready", and waits for a line with a number of CPU seconds. After using those it prints
  * "split PHASE=PERCENT...". Run it with -XX:CompileCommand=exclude,Split::interpret. Usage: Split JNI_LIBRARY
+ *
+ * With -Dkernel=true the kinds are mostly the kernel's: long, short and blocking system calls, and page faults.
  */
 public final class Split {
-    static final String[] PHASES = {"inlined", "recursive", "megamorphic", "interpreted", "jni", "syscall"};
-    static final int[] SHARES = {25, 20, 15, 10, 18, 12};
+    static final boolean KERNEL = Boolean.getBoolean("kernel");
+    static final String[] PHASES = KERNEL
+        ? new String[] {"interpreted", "jni", "syscall", "random", "brief", "napping", "faulting"}
+        : new String[] {"inlined", "recursive", "megamorphic", "interpreted", "jni", "syscall"};
+    static final int[] SHARES = KERNEL ? new int[] {10, 15, 12, 20, 15, 10, 18} : new int[] {25, 20, 15, 10, 18, 12};
     static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
     static final Shape[] SHAPES = {new Square(), new Circle(), new Line(), new Point()};
     static final byte[] BUFFER = new byte[1 << 16];
-    static FileInputStream zeros;
+    static FileInputStream zeros, noise;
+    static FileOutputStream nowhere;
+    static Unsafe unsafe;
     static long sink;
 
     interface Shape { long area(long size); }
@@ -47,15 +57,34 @@ public final class Split {
     static void interpreted() { sink += interpret(sink); }
     static void jni() { sink += spin(100_000); }
     static void syscall() throws IOException { for (int i = 0; i < 100; i++) sink += zeros.read(BUFFER); }
+    static void random() throws IOException { for (int i = 0; i < 4; i++) sink += noise.read(BUFFER); }
+    static void brief() throws IOException { for (int i = 0; i < 1000; i++) nowhere.write(i); }
+
+    static void napping() throws IOException {
+        for (int i = 0; i < 4; i++) sink += noise.read(BUFFER);
+        LockSupport.parkNanos(1_000_000);
+    }
+
+    static void touch(long block) { for (int page = 0; page < 1000; page++) unsafe.putByte(block + page * 4096L, (byte) 1); }
+
+    static void faulting() {
+        long block = unsafe.allocateMemory(64 << 20);
+        touch(block);
+        unsafe.freeMemory(block);
+    }
 
     static void run(int phase) throws IOException {
-        switch (phase) {
+        switch (KERNEL ? phase + 3 : phase) {
             case 0: inlined(); break;
             case 1: recursive(); break;
             case 2: megamorphic(); break;
             case 3: interpreted(); break;
             case 4: jni(); break;
-            default: syscall();
+            case 5: syscall(); break;
+            case 6: random(); break;
+            case 7: brief(); break;
+            case 8: napping(); break;
+            default: faulting();
         }
     }
 
@@ -77,9 +106,14 @@ public final class Split {
         return used;
     }
 
-    public static void main(String[] args) throws IOException {
+    public static void main(String[] args) throws Exception {
         System.load(args[0]);
         zeros = new FileInputStream("/dev/zero");
+        noise = new FileInputStream("/dev/urandom");
+        nowhere = new FileOutputStream("/dev/null");
+        java.lang.reflect.Field field = Unsafe.class.getDeclaredField("theUnsafe");
+        field.setAccessible(true);
+        unsafe = (Unsafe) field.get(null);
         rotate(0.5);
         java.util.Scanner input = new java.util.Scanner(System.in);
         System.out.println("ready");

@@ -54,10 +54,17 @@ pub(crate) struct Awaited {
 }
 
 impl Awaited {
+    pub const NOTHING: Self = Self { status: Status::RUNNABLE, object: None, lock: None };
+
     pub fn read(jvm: &mut HotSpot, activity: &Activity, memory: &dyn Memory) -> Option<Self> {
         let thread = jvm.threads.object(activity.thread, &mut jvm.heap, memory)?;
         let fields = jvm.thread_fields(&thread, memory);
-        let status = jvm.status(&fields, memory)?;
+        Self::with_fields(jvm, activity, &fields, memory)
+    }
+
+    /// The same, given the object that has the thread's status.
+    pub fn with_fields(jvm: &mut HotSpot, activity: &Activity, fields: &Object, memory: &dyn Memory) -> Option<Self> {
+        let status = jvm.status(fields, memory)?;
         let (object, lock) = if status.is_parked() {
             let blocker = jvm.park_blocker(activity.thread, memory);
             // Latches, conditions and futures never have a holder. A reentrant lock has none only between two.

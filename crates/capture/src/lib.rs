@@ -8,6 +8,7 @@ mod capture;
 mod container;
 pub mod discovery;
 pub mod doctor;
+pub mod dump;
 mod error;
 mod jfr;
 mod kernel;

@@ -15,6 +15,8 @@ pub(crate) struct Recorder {
     pub processes: HashMap<u32, Tracked>,
     pub modules: Modules,
     pub kernel: KernelFrames,
+    /// Whether the CPU sampler gets no tick that lands in the kernel.
+    pub misses_kernel_time: bool,
     /// The moment at which the monotonic clock read zero.
     origin: Timestamp,
     /// Each thread's last stack, outermost first. The next one mostly shares it, and so spares the lookups.
@@ -28,7 +30,7 @@ impl Recorder {
         let (profile, processes, kernel, last_stacks) = Default::default();
         let mut modules = Modules::default();
         modules.is_frugal = is_frugal;
-        Self { profile, processes, modules, kernel, origin, last_stacks }
+        Self { profile, processes, modules, kernel, misses_kernel_time: false, origin, last_stacks }
     }
 
     /// The moment of a reading of the monotonic clock.

@@ -3,7 +3,7 @@
 
 use jlume_linux::Process;
 use jlume_linux::thread::{Cause, Sleep};
-use jlume_model::{FrameId, Symbols};
+use jlume_model::{FrameId, FrameKind, Symbols};
 use jlume_unwind::hotspot::{Activity, HotSpot, JavaThread, Rest};
 use jlume_unwind::{End, Found, Registers, Snapshot, StackCopy};
 
@@ -40,6 +40,11 @@ pub(crate) struct Walked {
 }
 
 impl Walked {
+    fn has_unknown_code(&self, symbols: &Symbols) -> bool {
+        self.frames.first().is_none_or(|top| symbols[*top].kind == FrameKind::Marker)
+            || self.frames.iter().any(|frame| symbols[*frame].kind == FrameKind::Unknown)
+    }
+
     /// The frames as a stack has them: outermost first, under the marker of an incomplete one.
     pub fn outermost_first(&self, symbols: &mut Symbols) -> impl Iterator<Item = FrameId> + use<'_> {
         let marker = self.end.reason().map(|reason| symbols.incomplete(reason));
@@ -48,6 +53,19 @@ impl Walked {
 }
 
 impl Still {
+    /// A thread that a sampler has caught at an arbitrary instruction.
+    pub fn interrupted(tid: u32, registers: Registers, stack: &[u8]) -> Self {
+        Self {
+            tid,
+            cause: None,
+            activity: None,
+            rest: Rest::default(),
+            registers,
+            interrupted: true,
+            bytes: stack.to_vec(),
+        }
+    }
+
     fn snapshot(&self) -> Snapshot<'_> {
         let stack = StackCopy { base: self.registers.sp(), bytes: &self.bytes };
         Snapshot { registers: self.registers, interrupted: self.interrupted, stack, rest: Some(&self.rest) }
@@ -112,6 +130,10 @@ impl Tracked {
         let mut stills: Vec<_> = stills.collect();
         let mut walked = self.walk_copies(stills.iter().map(|still| &**still), symbols);
         for (still, walked) in stills.iter_mut().zip(&mut walked) {
+            // A thread may sleep for long in a library that has only just been loaded.
+            if still.cause.is_some() && walked.has_unknown_code(symbols) && self.refresh_code(true) {
+                *walked = self.walk_copies([&**still].into_iter(), symbols).remove(0);
+            }
             while walked.end == End::CopyExhausted && self.copy_more(still).is_some() {
                 *walked = self.walk_copies([&**still].into_iter(), symbols).remove(0);
             }

@@ -50,7 +50,8 @@ impl Tracked {
         if unwinder.hotspot(&target)?.is_none() {
             unwinder.prepare_images(&target);
         }
-        Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()), calm: Calm::default(), mapped: None })
+        let calm = Calm::since_now(unwinder.hotspot(&target)?.and_then(|jvm| jvm.collections(&target)));
+        Ok(Self { target, unwinder, names: ThreadNames::new(process.pid()), calm, mapped: None })
     }
 
     /// The thread, under the name that it had at `time` on the monotonic clock.

@@ -19,6 +19,12 @@ const MOST_THREADS: usize = 100_000;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Calm(Option<(u64, Duration)>);
 
+impl Calm {
+    pub fn since_now(count: Option<u64>) -> Self {
+        Self(count.map(|count| (count, host::monotonic())))
+    }
+}
+
 /// The entry of a virtual thread, on `carrier` if it is mounted.
 pub(crate) fn intern(identity: &Identity, carrier: Thread, symbols: &mut Symbols) -> ThreadId {
     let nameless = Thread { name: None, java_id: None, is_virtual: true, ..carrier };
@@ -43,7 +49,7 @@ impl Tracked {
         if count.is_some() && count == before.map(|before| before.0) {
             return identities;
         }
-        self.calm = Calm(count.map(|count| (count, host::monotonic())));
+        self.calm = Calm::since_now(count);
         if found.iter().any(|found| found.continuation.is_some()) {
             jvm.ask_for_haste();
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jlume_model::{FrameId, FrameKind, Symbols};
 
 use crate::arch::Registers;
-use crate::hotspot::{self, Freshness, HotSpot, Stepped};
+use crate::hotspot::{self, Freshness, HotSpot, Rest, Stepped};
 use crate::native::{Modules, Role, Space};
 use crate::native_image::Image;
 use crate::walk::{End, Found, Snapshot, Walk};
@@ -165,20 +165,26 @@ impl Unwinder {
                 interrupted,
                 found,
             };
-            if let Some(anchor) = rest.and_then(|rest| rest.anchor) {
-                self.reach_anchor(&mut walk, anchor);
-            }
-            let end =
-                (0..MOST_FRAMES).find_map(|_| match (self.step(&mut walk, &mut may_look_for_jvm), &mut self.jvm) {
-                    (Err(End::HeapFrames), Jvm::Ready(jvm)) => jvm.cross_heap_frames(&mut walk, rest).err(),
-                    (stepped, _) => stepped.err(),
-                });
+            let end = self.walk_one(&mut walk, rest, &mut may_look_for_jvm);
             let mut found = walk.found;
             found.monitors.iter_mut().flatten().for_each(|held| held.depth -= start);
             walks.found.push(found);
-            walks.walks.push((start..walks.frames.len(), end.unwrap_or(End::BadFrame)));
+            walks.walks.push((start..walks.frames.len(), end));
         }
         walks
+    }
+
+    fn walk_one<'a>(&mut self, walk: &mut Walk<'a>, rest: Option<&'a Rest>, may_look_for_jvm: &mut bool) -> End {
+        match (rest, &mut self.jvm) {
+            (Some(rest), Jvm::Ready(jvm)) if rest.is_unmounted => return jvm.walk_unmounted(walk, rest),
+            (Some(Rest { anchor: Some(anchor), .. }), _) => self.reach_anchor(walk, *anchor),
+            _ => {}
+        }
+        let end = (0..MOST_FRAMES).find_map(|_| match (self.step(walk, may_look_for_jvm), &mut self.jvm) {
+            (Err(End::HeapFrames), Jvm::Ready(jvm)) => jvm.cross_heap_frames(walk, rest).err(),
+            (stepped, _) => stepped.err(),
+        });
+        end.unwrap_or(End::BadFrame)
     }
 
     /// Walks the native frames of a thread that has left Java code, and goes on where the JVM says that it did.

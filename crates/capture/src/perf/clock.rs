@@ -25,8 +25,9 @@ pub(super) fn plan(period: Duration, scope: &Scope, recorder: &mut Recorder) -> 
     if attributes.probe().is_err() {
         attributes = attributes.user_only();
         attributes.probe().map_err(Error::opening_event)?;
+        recorder.misses_kernel_time = true;
         recorder.profile.provenance.note(
-            "Kernel frames are missing; they need root, the capability PERFMON or `sudo sysctl kernel.perf_event_paranoid=1`.",
+            "Kernel frames are missing, and [kernel] stands for their time; they need root, the capability PERFMON or `sudo sysctl kernel.perf_event_paranoid=1`.",
         );
     }
     let event = Event { period: Some(period), ..Event::new("cpu", Unit::Samples) };

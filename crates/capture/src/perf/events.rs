@@ -62,6 +62,11 @@ impl Events {
         self.cover_more()
     }
 
+    /// Samples these threads.
+    pub fn cover_threads(&mut self, threads: impl Iterator<Item = u32>) -> Result<(), Error> {
+        self.open(&threads.map(Subject::Thread).collect::<Vec<_>>(), identity)
+    }
+
     pub fn is_complete(&self) -> bool {
         self.uncovered.is_none()
     }
@@ -73,7 +78,7 @@ impl Events {
         if threads.is_empty() {
             self.uncovered = None;
         }
-        self.open(&threads.into_iter().map(Subject::Thread).collect::<Vec<_>>(), identity)
+        self.cover_threads(threads.into_iter())
     }
 
     fn open(&mut self, subjects: &[Subject], adjust: fn(Attributes) -> Attributes) -> Result<(), Error> {

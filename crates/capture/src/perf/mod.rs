@@ -7,6 +7,7 @@ pub mod events;
 mod malloc;
 mod meaning;
 mod oversampling;
+pub mod probe;
 pub mod threads;
 
 use std::fs::File;
@@ -127,7 +128,7 @@ impl PerfSource {
         }
         let cpus = host::cpus().map_err(Error::Perf)?;
         let size = if recorder.modules.is_frugal { LEAST_RING_BYTES } else { ring_size(spacing, cpus.len()) };
-        let rings = Rings::for_events(&cpus, size, &kinds).map_err(|error| match error.kind() {
+        let rings = rings(&cpus, size, &kinds, recorder.misses_kernel_time).map_err(|error| match error.kind() {
             io::ErrorKind::PermissionDenied => Error::LockedMemory,
             _ => Error::Perf(error),
         })?;
@@ -170,6 +171,18 @@ impl PerfSource {
         self.interval = interval.clamp(DRAIN_INTERVALS.start, DRAIN_INTERVALS.end);
         self.due = Instant::now() + if self.events.is_complete() { self.interval } else { Duration::ZERO };
     }
+}
+
+/// Rings of up to `size` bytes. Larger ones than the least leave as much again of the allowance, if others need it.
+fn rings(cpus: &[u32], size: usize, kinds: &[Attributes], leaves_room: bool) -> io::Result<Rings> {
+    let rings = Rings::for_events(cpus, size, kinds)?;
+    let has_room = || Rings::new(cpus, LEAST_RING_BYTES).is_ok_and(|spare| spare.size() == LEAST_RING_BYTES);
+    if !leaves_room || rings.size() <= LEAST_RING_BYTES || has_room() {
+        return Ok(rings);
+    }
+    let half = rings.size() / 2;
+    drop(rings);
+    Rings::for_events(cpus, half, kinds)
 }
 
 fn ring_size(period: Duration, cpus: usize) -> usize {

@@ -1,7 +1,9 @@
-//! What a CPU sampler cannot see, found by watching the scheduler: threads that wait.
+//! What a CPU sampler cannot see, found by watching the scheduler: threads that wait, and without
+//! privilege the time in the kernel.
 //!
 //! No thread is signalled or stopped. At each tick the scheduler's changes say which threads need a new look.
 
+mod kernel_time;
 mod schedule;
 mod tap;
 mod wall;
@@ -11,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use jlume_linux::host;
 
+use self::kernel_time::KernelTime;
 use self::schedule::Schedule;
 use self::tap::{CpuSamples, Tap};
 use self::wall::Wall;
@@ -41,23 +44,30 @@ impl Ticks {
 
 /// The sources of the events in `options`, given the CPU sampler that has just started.
 pub(crate) fn around(sampler: Box<dyn Source>, options: &Options, recorder: &mut Recorder) -> Vec<Box<dyn Source>> {
-    let has = |name: &str| options.events.iter().any(|event| event == name);
-    if !has("wall") {
+    if !options.has("wall") && !recorder.misses_kernel_time {
         return vec![sampler];
     }
+    host::wake_promptly();
     let ticks = Ticks { start: host::monotonic(), period: options.rate.period() };
     let start = Instant::now();
     let samples = CpuSamples::default();
-    let tap = Tap::new(sampler, samples.clone(), has("cpu"), recorder);
-    let looks = Ticks { period: ticks.period.max(SHORTEST_INTERVAL), ..ticks };
-    let schedule = Schedule::new(ticks.start, recorder);
-    let watch = Watch { schedule, wall: Wall::new(ticks, recorder), samples, looks, next_look: 0, start };
+    let tap = Tap::new(sampler, samples.clone(), options.has("cpu"), recorder);
+    let watch = Watch {
+        schedule: Schedule::new(ticks.start, recorder),
+        wall: options.has("wall").then(|| Wall::new(ticks, recorder)),
+        kernel_time: recorder.misses_kernel_time.then(|| KernelTime::new(ticks, options.has("cpu"))),
+        samples,
+        looks: Ticks { period: ticks.period.max(SHORTEST_INTERVAL), ..ticks },
+        next_look: 0,
+        start,
+    };
     vec![Box::new(tap), Box::new(watch)]
 }
 
 struct Watch {
     schedule: Schedule,
-    wall: Wall,
+    wall: Option<Wall>,
+    kernel_time: Option<KernelTime>,
     samples: CpuSamples,
     looks: Ticks,
     next_look: u64,
@@ -71,9 +81,13 @@ impl Watch {
         let now = host::monotonic();
         let last_look = self.looks.time(self.looks.before(now).saturating_sub(1));
         for change in self.schedule.changes(last_look, recorder) {
-            self.wall.change(change);
+            self.wall.iter_mut().for_each(|wall| wall.change(change));
+            self.kernel_time.iter_mut().for_each(|kernel_time| kernel_time.change(change, recorder));
         }
-        self.samples.take().into_iter().for_each(|sample| self.wall.add_cpu_sample(sample));
+        for sample in self.samples.take() {
+            self.kernel_time.iter_mut().for_each(|kernel_time| kernel_time.add_cpu_sample(&sample, recorder));
+            self.wall.iter_mut().for_each(|wall| wall.add_cpu_samples([sample.clone()]));
+        }
         now
     }
 }
@@ -88,17 +102,29 @@ impl Source for Watch {
     }
 
     fn collect(&mut self, recorder: &mut Recorder) -> Result<(), Error> {
-        let now = self.catch_up(recorder);
-        if now >= self.looks.time(self.next_look) {
-            self.next_look = self.looks.before(now);
-            self.wall.look(now, recorder);
+        let (now, due) = (self.catch_up(recorder), self.looks.time(self.next_look));
+        if now < due {
+            return Ok(());
+        }
+        let in_kernel = self.kernel_time.as_mut().map(|kernel_time| kernel_time.look(due, now, recorder));
+        self.next_look = self.looks.before(now);
+        match &mut self.wall {
+            Some(wall) => {
+                wall.add_cpu_samples(in_kernel.into_iter().flatten());
+                wall.look(now, recorder);
+            }
+            None => self.next_look += self.kernel_time.as_ref().map_or(0, KernelTime::needless_looks),
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Result<(), Error> {
         let now = self.catch_up(recorder);
-        self.wall.finish(now, recorder);
+        let in_kernel = self.kernel_time.as_mut().map(|kernel_time| kernel_time.finish(now, recorder));
+        if let Some(wall) = &mut self.wall {
+            wall.add_cpu_samples(in_kernel.into_iter().flatten());
+            wall.finish(now, recorder);
+        }
         Ok(())
     }
 }

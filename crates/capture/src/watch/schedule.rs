@@ -12,8 +12,8 @@ use jlume_linux::{Process, host};
 use crate::perf::events::Events;
 use crate::recorder::Recorder;
 
-/// Room for 8,000 switches on each CPU.
-const RING_BYTES: usize = 512 << 10;
+/// Room for 4,000 switches on each CPU.
+const RING_BYTES: usize = 256 << 10;
 /// After lost records every thread is asked for its state, but no more often than this.
 const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
 /// Without records: how often threads are listed, for how long one that has run is asked at every look, and how many
@@ -60,7 +60,7 @@ struct Followed {
 }
 
 enum Method {
-    Records(Events),
+    Records(Box<Events>),
     Asking(Asking),
 }
 
@@ -98,7 +98,7 @@ impl Schedule {
             self.followed.entry(process.pid()).or_insert_with(|| {
                 let events = self.rings.as_ref().and_then(|(rings, attributes)| {
                     let mut events = Events::new(*attributes, rings);
-                    events.cover(vec![process.clone()]).ok().map(|()| events)
+                    events.cover(vec![process.clone()]).ok().map(|()| Box::new(events))
                 });
                 let method = events.map_or_else(|| Method::Asking(Asking::default()), Method::Records);
                 let (process, threads) = (process.clone(), HashSet::new());

@@ -11,7 +11,7 @@ use crate::Error;
 use crate::recorder::Recorder;
 use crate::source::Source;
 
-const CPU: &str = "cpu";
+pub(super) const CPU: &str = "cpu";
 
 /// A stack's frames, outermost first. Unlike its id, they outlast the chunk that it was recorded in.
 pub(super) type Frames = Rc<[FrameId]>;

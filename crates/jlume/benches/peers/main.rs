@@ -8,12 +8,15 @@ mod perf_data;
 mod perf_script;
 mod sampling;
 mod viewer;
+mod waiting;
 
 const SUITES: &[(&str, fn())] = &[
     ("pause", sampling::pause),
     ("cost", sampling::cost),
     ("whole-stacks", sampling::whole_stacks),
     ("inlining", sampling::inlining),
+    ("wall", waiting::wall),
+    ("threads", waiting::threads),
     ("jfr-tool", jfr_tool::suite),
     ("flight-recorder", flight_recorder::suite),
     ("jfr-convert", jfr_convert::suite),

@@ -16,14 +16,14 @@ use nix::sys::signal::Signal;
 const PRECISE: [&str; 2] = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
 
 /// A `jlume record` that has started to sample.
-struct Recorder {
+pub struct Recorder {
     child: Child,
     process: Process,
     start_up: Duration,
 }
 
 impl Recorder {
-    fn start(pid: u32, arguments: &[&str]) -> Self {
+    pub fn start(pid: u32, arguments: &[&str]) -> Self {
         let start = Instant::now();
         let mut command = Command::new(env!("CARGO_BIN_EXE_jlume"));
         command.args(["record", &pid.to_string()]).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -35,27 +35,27 @@ impl Recorder {
     }
 
     /// The share of a core that it uses over the next `seconds`.
-    fn load(&self, seconds: f64) -> f64 {
+    pub fn load(&self, seconds: f64) -> f64 {
         load(&self.process, seconds)
     }
 
-    fn peak_mib(&self) -> f64 {
+    pub fn peak_mib(&self) -> f64 {
         self.process.status().expect("it runs").vmhwm.expect("Linux reports the peak") as f64 / 1024.0
     }
 
-    fn stop(self) -> Stacks {
+    pub fn stop(self) -> Stacks {
         self.process.signal(Signal::SIGINT).expect("it runs");
         Stacks::parse(&String::from_utf8_lossy(&self.child.wait_with_output().expect("it ends").stdout))
     }
 }
 
-fn load(process: &Process, seconds: f64) -> f64 {
+pub fn load(process: &Process, seconds: f64) -> f64 {
     let (start, before) = (Instant::now(), process.cpu_time().expect("it runs"));
     sleep(Duration::from_secs_f64(seconds));
     (process.cpu_time().expect("it runs") - before).div_duration_f64(start.elapsed())
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
@@ -186,14 +186,17 @@ fn broken(stacks: &Stacks, is_whole: impl Fn(&str) -> bool) -> String {
     format!("{:.2}% of {}", 100.0 * broken.total() as f64 / java.total() as f64, java.total())
 }
 
+/// Loads async-profiler into a running JVM, with these options.
+pub fn tell_peer(jdk: &Jdk, pid: u32, options: &str) {
+    let option = async_profiler(options);
+    let (library, options) = option.trim_start_matches("-agentpath:").split_once('=').expect("it has options");
+    run(jdk.tool("jcmd").args([&pid.to_string(), "JVMTI.agent_load", library, &format!("\"{options}\"")]));
+}
+
 /// Samples with async-profiler, which is loaded into the running JVM.
 fn peer_sample(jdk: &Jdk, pid: u32, seconds: u64) -> Stacks {
     let file = tempfile::NamedTempFile::new().expect("a file can be made");
-    let command = |options: &str| {
-        let option = async_profiler(options);
-        let (library, options) = option.trim_start_matches("-agentpath:").split_once('=').expect("it has options");
-        run(jdk.tool("jcmd").args([&pid.to_string(), "JVMTI.agent_load", library, &format!("\"{options}\"")]));
-    };
+    let command = |options: &str| tell_peer(jdk, pid, options);
     command("start,event=cpu,interval=1ms,threads");
     sleep(Duration::from_secs(seconds));
     command(&format!("stop,collapsed,threads,file={}", file.path().display()));

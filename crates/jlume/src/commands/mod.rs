@@ -18,6 +18,8 @@ mod shell;
 #[cfg(target_os = "linux")]
 mod stat;
 #[cfg(target_os = "linux")]
+mod threads;
+#[cfg(target_os = "linux")]
 mod top;
 
 use std::process::ExitCode;
@@ -31,6 +33,9 @@ pub enum Command {
     Convert(convert::Args),
     /// Print a profile's findings and hottest methods
     Report(report::Args),
+    /// Dump every thread with its locks and native frames, also of a hung or stopped JVM
+    #[cfg(target_os = "linux")]
+    Threads(threads::Args),
     /// Compare two profiles, and tell real change from noise
     Diff(diff::Args),
     /// List the JVMs and native images on this host, containers included
@@ -67,6 +72,8 @@ impl Command {
             Self::Record(args) => record::run(args),
             Self::Convert(args) => convert::run(args),
             Self::Report(args) => report::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Threads(args) => threads::run(args),
             Self::Diff(args) => diff::run(args),
             #[cfg(target_os = "linux")]
             Self::Ps(args) => ps::run(args),

@@ -19,9 +19,11 @@ mod replay;
 mod split;
 mod stacks;
 mod stat;
+mod threads;
 mod top;
 mod unwinding;
 mod usage;
+mod wall;
 
 use std::process::Command;
 

@@ -1,10 +1,12 @@
 //! A program that measures its own CPU split is the judge of every sampler.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use jlume_testkit::{Jdk, Running, Stacks, jdks, native_library};
+use jlume_testkit::{Jdk, Running, Stacks, as_root, jdks, native_library, newest_jdk};
 
 use crate::jlume;
+use crate::record::{NOBODY, public_jlume};
 use crate::recording::Recording;
 
 /// The command for workloads/Split.java, with a JNI library that has no frame pointers. A loop that never calls out
@@ -64,5 +66,37 @@ fn with_the_flag_the_split_holds_for_phases_that_are_inlined_themselves() {
         let mut program = Running::ready(&mut program_with(jdk, &crate::stacks::PRECISE));
         let recording = Recording::start(jlume(), program.pid(), &["-F", "997"]);
         check(&mut program, recording, 1.5, 2.0);
+    }
+}
+
+/// Checks the split with both the program and jlume run by a user without privilege.
+fn check_unprivileged(program: &mut Command, seconds: f64) -> Stacks {
+    let folder = tempfile::tempdir().unwrap();
+    let mut program = Running::ready(program.uid(NOBODY).gid(NOBODY).current_dir(&folder));
+    let mut jlume = public_jlume(folder.path());
+    jlume.uid(NOBODY).gid(NOBODY);
+    let recording = Recording::start(jlume, program.pid(), &["-F", "997", "--sampler", "perf"]);
+    let (stacks, _) = check(&mut program, recording, seconds, 3.0);
+    let expected = seconds * crate::recording::slowdown() * 997.0;
+    assert!((stacks.total() as f64 / expected - 1.0).abs() < 0.1, "{} samples, not {expected}", stacks.total());
+    stacks
+}
+
+#[test]
+fn without_privilege_time_in_system_calls_goes_to_their_callers() {
+    if as_root() {
+        for jdk in jdks().iter().step_by(2) {
+            let stacks = check_unprivileged(&mut program(jdk), 2.5);
+            assert!(stacks.with("Split.syscall").percent("readBytes;") > 70.0, "{stacks}");
+            assert!(stacks.with("Split.jni").percent("[kernel]") < 10.0, "{stacks}");
+        }
+    }
+}
+
+#[test]
+fn without_privilege_the_split_holds_between_calls_of_all_lengths_and_page_faults() {
+    if as_root() {
+        let flags = ["-Dkernel=true", "-XX:CompileCommand=dontinline,Split::touch"];
+        check_unprivileged(&mut program_with(newest_jdk(), &flags), 6.0);
     }
 }

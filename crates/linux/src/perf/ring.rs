@@ -46,6 +46,11 @@ impl Rings {
         }
     }
 
+    /// The size of each.
+    pub fn size(&self) -> usize {
+        self.rings.first().map_or(0, |ring| ring.size)
+    }
+
     /// Each CPU with the descriptor that events on it name as their ring.
     pub fn outputs(&self) -> impl Iterator<Item = (u32, RawFd)> {
         self.rings.iter().map(|ring| (ring.cpu, ring.owner.0.as_raw_fd()))

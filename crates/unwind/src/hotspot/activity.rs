@@ -95,6 +95,8 @@ pub struct Rest {
     pub(crate) anchor: Option<Registers>,
     /// The frames of the mounted virtual thread that are in the heap, innermost first.
     pub(super) chunks: Option<Vec<Chunk>>,
+    /// Whether those are all the frames that there are.
+    pub(crate) is_unmounted: bool,
     /// The virtual thread that is mounted on it.
     pub virtual_thread: Option<Identity>,
     /// Whether the walk is to find the monitors that each frame holds.
@@ -103,10 +105,12 @@ pub struct Rest {
 
 /// The state of a `java.lang.Thread`, in the bits that JVMTI specifies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Status(u32);
+pub struct Status(pub(super) u32);
 
 #[expect(missing_docs, reason = "the names say it")]
 impl Status {
+    pub const RUNNABLE: Self = Self(0);
+
     pub fn is_timed(self) -> bool {
         self.0 & 0x20 != 0
     }

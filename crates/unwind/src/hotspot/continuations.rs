@@ -20,12 +20,15 @@ pub const ENTER_CONTINUATION: &str = "jdk.internal.vm.Continuation.enterSpecial"
 /// While this runs, frames may be both on the stack and in the heap.
 const LEAVE_CONTINUATION: &str = "jdk.internal.vm.Continuation.doYield";
 
+/// A virtual thread's own continuation, as opposed to the field of that name that every thread has.
+pub(super) const CONTINUATION: &str = "this.cont";
+
 const MOST_CHUNKS: usize = 4096;
 const MOST_HEAP_BYTES: u64 = 64 << 20;
 /// How far above the barrier the entry can be: past a method's 255 words of arguments.
 const MOST_BYTES_TO_ENTRY: u64 = 8 * 264;
 /// The sizes that a `ContinuationEntry` may have, which the JVM's tables leave out; the usual one first.
-const ENTRY_SIZES: [u64; 3] = [64, 48, 80];
+const ENTRY_SIZES: [u64; 3] = [56, 64, 48];
 /// A chunk's frames are walked as if they were at this address.
 const CHUNK_BASE: u64 = 1 << 12;
 
@@ -75,7 +78,8 @@ impl HotSpot {
         let task = self.heap.reference(&object, "target", memory)?;
         // The task is an anonymous class or a lambda, which has captured its thread.
         let thread = ["val$vthread", "arg$1"].iter().find_map(|field| self.heap.reference(&task, field, memory))?;
-        let is_its_own = is_virtual(&thread) && self.heap.reference(&thread, "cont", memory)?.address == continuation;
+        let is_its_own =
+            is_virtual(&thread) && self.heap.reference(&thread, CONTINUATION, memory)?.address == continuation;
         self.identity(&thread, memory).filter(|_| is_its_own)
     }
 
@@ -89,7 +93,7 @@ impl HotSpot {
 
     /// Copies the frames that a virtual thread has in the heap.
     pub(super) fn chunks(&mut self, thread: &Object, memory: &dyn Memory) -> Option<Vec<Chunk>> {
-        let continuation = self.heap.reference(thread, "cont", memory)?;
+        let continuation = self.heap.reference(thread, CONTINUATION, memory)?;
         let tail = self.heap.reference(&continuation, "tail", memory);
         let first = tail.as_ref().map(|tail| tail.address);
         let (mut next, mut chunks, mut room) = (tail, Vec::new(), MOST_HEAP_BYTES);
@@ -125,8 +129,7 @@ impl HotSpot {
     ///
     /// A virtual thread's entry begins with no parent, its continuation, a chunk, and a flag of one.
     fn find_entry(&mut self, sp: u64, walk: &mut Walk<'_>) -> Option<Registers> {
-        let start = sp.checked_next_multiple_of(16)?;
-        (start..start.checked_add(MOST_BYTES_TO_ENTRY)?).step_by(16).find_map(|entry| {
+        (sp..sp.checked_add(MOST_BYTES_TO_ENTRY)?).step_by(8).find_map(|entry| {
             let word = |index: u64| walk.stack.word(entry.wrapping_add(index * 8));
             let continuation = word(1).filter(|&at| at != 0 && word(0) == Some(0))?;
             word(3).filter(|&flags| flags as u32 == 1)?;
@@ -153,6 +156,12 @@ impl HotSpot {
         walk.push_named(ENTER_CONTINUATION, FrameKind::NativeMethod);
         (walk.stack, walk.registers) = (stack, carrier);
         Ok(())
+    }
+
+    /// Walks a virtual thread that has all its frames in the heap.
+    pub(crate) fn walk_unmounted<'a>(&mut self, walk: &mut Walk<'a>, rest: &'a Rest) -> End {
+        let walked = rest.chunks.iter().flatten().try_for_each(|chunk| self.walk_chunk(chunk, walk));
+        walked.map_or(End::BadFrame, |()| End::Root)
     }
 
     /// In a chunk, an interpreted frame's pointers into the stack are counted in words from where they are based.

@@ -15,6 +15,7 @@ use crate::Memory;
 
 /// Longer strings are cut.
 const LONGEST_STRING: u64 = 4096;
+const LONGEST_ARRAY: u64 = 1 << 24;
 const DEEPEST_HIERARCHY: usize = 64;
 const LARGEST_FIELD_TABLE: u64 = 1 << 20;
 /// The cache of classes is emptied at this size.
@@ -85,6 +86,7 @@ pub struct Heap {
     pool: Field,
     /// Holds the offset in a `java.lang.Class` of its `Klass*`.
     mirrored_at: Option<Field>,
+    mirror_handle: Option<Field>,
     /// An array of bytes from JDK 21, and of 16-bit values before.
     field_stream: Option<Field>,
     field_array: Option<Field>,
@@ -108,6 +110,9 @@ impl Heap {
             superclass: structs.field(&["Klass::_super"])?,
             pool: structs.field(&["InstanceKlass::_constants"])?,
             mirrored_at: structs.find(&["java_lang_Class::_klass_offset"]),
+            mirror_handle: structs
+                .find(&["Klass::_java_mirror"])
+                .filter(|_| structs.type_of("Klass::_java_mirror") == Some("OopHandle")),
             field_stream: structs.find(&["InstanceKlass::_fieldinfo_stream"]),
             field_array: structs.find(&["InstanceKlass::_fields"]),
             classes: HashMap::new(),
@@ -147,7 +152,52 @@ impl Heap {
 
     /// The object that a field refers to.
     pub fn reference(&mut self, object: &Object, field: &str, memory: &dyn Memory) -> Option<Object> {
-        let slot = object.address.wrapping_add(*object.class.fields.get(field)?);
+        self.reference_at(object.address.wrapping_add(*object.class.fields.get(field)?), memory)
+    }
+
+    /// The object at the end of a path of fields.
+    pub fn follow(&mut self, object: &Object, path: &[&str], memory: &dyn Memory) -> Option<Object> {
+        path.iter().try_fold(object.clone(), |object, field| self.reference(&object, field, memory))
+    }
+
+    /// The addresses of those elements of an array of objects that are not null.
+    pub(super) fn filled_slots(&self, array: &Object, memory: &dyn Memory) -> Option<Vec<u64>> {
+        let size = if self.narrow_references.is_some() { 4 } else { 8 };
+        let (len, data) = self.elements(array, size, memory).filter(|_| array.class.name.starts_with("[L"))?;
+        let bytes = memory.bytes(data, (len.min(LONGEST_ARRAY) * size) as usize).ok()?;
+        let slots = bytes.chunks_exact(size as usize).zip((data..).step_by(size as usize));
+        Some(slots.filter(|(slot, _)| slot.iter().any(|&byte| byte != 0)).map(|(_, address)| address).collect())
+    }
+
+    /// An array's length, and the address of its first element of `size` bytes.
+    fn elements(&self, array: &Object, size: u64, memory: &dyn Memory) -> Option<(u64, u64)> {
+        let length_at = match (self.header_shift, self.narrow_classes) {
+            (Some(_), _) => 8,
+            (None, Some(_)) => 12,
+            (None, None) => 16,
+        };
+        let data = self.release.array_data_offset(length_at + 4).next_multiple_of(size);
+        Some((memory.uint(array.address.wrapping_add(length_at), 4).ok()?, array.address.wrapping_add(data)))
+    }
+
+    /// The `java.lang.Class` of a `Klass*`, from JDK 11.
+    pub(super) fn mirror(&mut self, class: u64, memory: &dyn Memory) -> Option<Object> {
+        self.root(self.mirror_handle?.read(memory, class).ok()?, memory)
+    }
+
+    /// The static fields of a `Klass*`, as the fields of an object.
+    pub(super) fn statics(&mut self, class: u64, memory: &dyn Memory) -> Option<Object> {
+        let address = self.mirror(class, memory)?.address;
+        let fields = self.named_fields(class, STATIC, memory)?.collect();
+        Some(Object { address, class: Rc::new(Class { name: String::new(), address: class, symbol: 0, fields }) })
+    }
+
+    pub(super) fn class_name(&self, class: u64, memory: &dyn Memory) -> Option<String> {
+        self.symbols.text(memory, self.class_name.read(memory, class).ok()?)
+    }
+
+    /// The object that the field or array element at `slot` refers to.
+    pub(super) fn reference_at(&mut self, slot: u64, memory: &dyn Memory) -> Option<Object> {
         match self.narrow_references {
             Some(narrow) => self.object(narrow.widen(memory.uint(slot, 4).ok().filter(|&value| value != 0)?), memory),
             None => self.root(slot, memory),
@@ -170,13 +220,8 @@ impl Heap {
             "[C" => (2, true),
             _ => return None,
         };
-        let length_at = match (self.header_shift, self.narrow_classes) {
-            (Some(_), _) => 8,
-            (None, Some(_)) => 12,
-            (None, None) => 16,
-        };
-        let len = memory.uint(array.address.wrapping_add(length_at), 4).ok()?.min(LONGEST_STRING) * element;
-        let data = array.address.wrapping_add(self.release.array_data_offset(length_at + 4));
+        let (len, data) = self.elements(&array, element, memory)?;
+        let len = len.min(LONGEST_STRING) * element;
         let bytes = if len == 0 { Vec::new() } else { memory.bytes(data, len as usize).ok()? };
         if !is_wide {
             return Some(bytes.into_iter().map(char::from).collect());
@@ -199,11 +244,12 @@ impl Heap {
         let superclass = |class: &u64| self.superclass.read(memory, *class).ok().filter(|&class| class != 0);
         let first = Some(address).filter(|_| !name.starts_with('['));
         // The JDK's own fields are the ones asked for, so a superclass's field wins over a subclass's of that name.
+        // That one becomes `this.NAME`.
         for class in std::iter::successors(first, superclass).take(DEEPEST_HIERARCHY) {
-            let pool = self.pool.read(memory, class).ok()?;
-            let named =
-                |(name, offset): (u32, u32)| Some((self.symbols.pool_text(memory, pool, name.into())?, offset.into()));
-            fields.extend(self.declared_fields(class, memory)?.into_iter().filter_map(named));
+            for (name, offset) in self.named_fields(class, 0, memory)? {
+                let hidden = fields.insert(name.clone(), offset);
+                fields.extend(hidden.map(|offset| (format!("this.{name}"), offset)));
+            }
         }
         if self.classes.len() >= MOST_CLASSES {
             self.classes.clear();
@@ -211,8 +257,16 @@ impl Heap {
         Some(self.classes.entry(address).insert(Rc::new(Class { name, address, symbol, fields })).get().clone())
     }
 
-    /// The name's place in the constant pool and the offset of each instance field that a class declares.
-    fn declared_fields(&self, class: u64, memory: &dyn Memory) -> Option<Vec<(u32, u32)>> {
+    /// The name and the offset of each field that a class declares, with `STATIC` or with 0 for the others.
+    fn named_fields(&self, class: u64, kind: u32, memory: &dyn Memory) -> Option<impl Iterator<Item = (String, u64)>> {
+        let pool = self.pool.read(memory, class).ok()?;
+        let named =
+            move |(name, offset): (u32, u32)| Some((self.symbols.pool_text(memory, pool, name.into())?, offset.into()));
+        Some(self.declared_fields(class, kind, memory)?.into_iter().filter_map(named))
+    }
+
+    /// The same, with the name's place in the constant pool.
+    fn declared_fields(&self, class: u64, kind: u32, memory: &dyn Memory) -> Option<Vec<(u32, u32)>> {
         let array = self.field_stream.or(self.field_array)?.read(memory, class).ok()?;
         let len = memory.uint(array, 4).ok().filter(|&len| len <= LARGEST_FIELD_TABLE)? as usize;
         if self.field_stream.is_none() {
@@ -221,7 +275,7 @@ impl Heap {
             let bytes = memory.bytes(array.wrapping_add(4), len * 2).ok()?;
             let fields = bytes.as_chunks::<12>().0.iter().filter_map(|field| {
                 let value = |at: usize| u32::from(u16::from_le_bytes([field[at * 2], field[at * 2 + 1]]));
-                let is_wanted = value(0) & (STATIC | INJECTED) == 0 && value(4) & 1 == 1;
+                let is_wanted = value(0) & (STATIC | INJECTED) == kind && value(4) & 1 == 1;
                 is_wanted.then(|| (value(1), (value(5) << 16 | value(4)) >> 2))
             });
             return Some(fields.collect());
@@ -238,7 +292,7 @@ impl Heap {
             for _ in 0..(flags & WITH_A_VALUE).count_ones() {
                 stream.unsigned()?;
             }
-            fields.extend((access & STATIC == 0).then_some((name, offset)));
+            fields.extend((access & STATIC == kind).then_some((name, offset)));
         }
         Some(fields)
     }

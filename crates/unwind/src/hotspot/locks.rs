@@ -90,6 +90,14 @@ impl HotSpot {
         self.heap.root(if self.threads.has_handles { memory.word(slot).ok()? } else { slot }, memory)
     }
 
+    /// The monitor that an object's header points to, unless the JVM keeps those in a table.
+    pub fn monitor_of(&mut self, object: &Object, memory: &dyn Memory) -> Option<Monitor> {
+        const HAS_MONITOR: u64 = 0b10;
+        let monitor =
+            Monitor(memory.word(object.address).ok().filter(|header| header & 0b11 == HAS_MONITOR)? ^ HAS_MONITOR);
+        (self.monitor_object(monitor, memory)?.address == object.address).then_some(monitor)
+    }
+
     /// The thread that holds a monitor.
     pub fn monitor_holder(&mut self, monitor: Monitor, memory: &dyn Memory) -> Option<Holder> {
         let locks = self.locks.as_ref()?;

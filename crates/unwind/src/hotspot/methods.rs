@@ -74,6 +74,8 @@ struct Layout {
 pub(super) struct Method {
     pub address: u64,
     pub function: FunctionId,
+    /// The `Klass*` of its class.
+    class: u64,
     /// The addresses of its bytecodes. A native method has none.
     pub code: std::ops::Range<u64>,
     /// Each line's first bytecode index and number, by index.
@@ -104,6 +106,8 @@ pub(super) struct Methods {
     /// Those that this round took from the cache.
     pub unconfirmed: Vec<Rc<Method>>,
     pub round: u64,
+    /// Whether generated classes keep their serial numbers.
+    pub has_exact_names: bool,
 }
 
 impl Methods {
@@ -130,6 +134,7 @@ impl Methods {
             most: crate::cache_limit(MOST_METHODS, is_frugal),
             unconfirmed: Vec::new(),
             round: 1,
+            has_exact_names: false,
         })
     }
 
@@ -147,6 +152,11 @@ impl Methods {
         }
         self.known.insert(address, method.clone());
         Some(method)
+    }
+
+    /// Each known method with the `Klass*` of its class.
+    pub fn classes(&self) -> impl Iterator<Item = (FunctionId, u64)> {
+        self.known.values().map(|method| (method.function, method.class))
     }
 
     pub fn forget(&mut self, method: &Method) {
@@ -172,7 +182,12 @@ impl Methods {
         let has_lines = layout.flags.get(&bytes)? & layout.has_lines != 0;
         Some(Method {
             address,
-            function: symbols.java_method(&class, &name, Some(&descriptor)),
+            function: if self.has_exact_names {
+                symbols.function(&format!("{}.{name}", super::external_name(&class)))
+            } else {
+                symbols.java_method(&class, &name, Some(&descriptor))
+            },
+            class: holder,
             code: constant + layout.header..constant + code_end,
             lines: has_lines.then(|| self.lines(line_table)).flatten().unwrap_or_default(),
             guards: [

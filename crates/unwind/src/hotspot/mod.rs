@@ -16,9 +16,11 @@ mod methods;
 mod nmethod;
 mod read_ahead;
 mod release;
+mod sources;
 mod structs;
 mod stubs;
 mod threads;
+mod unmounted;
 
 use hashbrown::HashMap;
 
@@ -35,6 +37,7 @@ use self::locks::Locks;
 pub use self::locks::{Held, Holder, Monitor};
 use self::methods::Methods;
 pub use self::release::Release;
+pub use self::sources::{Origin, external_name};
 pub use self::structs::{Field, Structs};
 use self::stubs::StubNames;
 pub use self::threads::{JavaThread, Threads};
@@ -102,6 +105,8 @@ pub struct HotSpot {
     activity: Option<ActivityLayout>,
     continuations: Option<ContinuationLayout>,
     locks: Option<Locks>,
+    /// What each value of `VirtualThread.state` means, once one has been read.
+    virtual_states: HashMap<u64, Status>,
     code: CodeCache,
     methods: Methods,
     interpreter: Interpreter,
@@ -156,6 +161,7 @@ impl HotSpot {
             activity: ActivityLayout::new(&structs).ok(),
             continuations: ContinuationLayout::new(&structs),
             locks: Locks::new(&structs),
+            virtual_states: HashMap::new(),
             methods: Methods::new(&structs, release, is_frugal)?,
             interpreter: Interpreter::new(&structs)?,
             stub_names: StubNames::new(stub_list.map(|list| list.wrapping_add(library.bias))),

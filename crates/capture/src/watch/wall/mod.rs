@@ -105,9 +105,11 @@ impl Wall {
         }
     }
 
-    pub fn add_cpu_sample(&mut self, sample: CpuSample) {
-        if let Some(thread) = self.threads.get_mut(&sample.tid) {
-            thread.timeline.add_sample(sample);
+    pub fn add_cpu_samples(&mut self, samples: impl IntoIterator<Item = CpuSample>) {
+        for sample in samples {
+            if let Some(thread) = self.threads.get_mut(&sample.tid) {
+                thread.timeline.add_sample(sample);
+            }
         }
     }
 
@@ -115,13 +117,13 @@ impl Wall {
     pub fn look(&mut self, now: Duration, recorder: &mut Recorder) {
         self.paid_until = self.paid_until.max(now.saturating_sub(READING_BURST * READING_SHARE));
         if self.paid_until <= now {
-            let start = host::monotonic();
+            let start = host::own_thread_time();
             self.read(self.ticks.before(now), now + READING_SLICE, recorder);
-            self.paid_until += (host::monotonic() - start) * READING_SHARE;
+            self.paid_until += (host::own_thread_time() - start) * READING_SHARE;
         } else if self
             .queue
             .iter()
-            .any(|tid| self.threads.get(tid).is_some_and(|thread| thread.timeline.has_been_read()))
+            .any(|tid| self.threads.get(tid).is_some_and(|thread| thread.timeline.last_read().is_some()))
         {
             recorder.profile.provenance.note(
                 "So many threads woke that jlume, which keeps to a tenth of a CPU, read each less often than it slept; \
@@ -229,7 +231,7 @@ impl Wall {
             thread.timeline.advance(ticks.before(now));
             let longest = if std::mem::take(&mut thread.has_run) { ACTIVE_ROW } else { WRITE_INTERVAL * 2 };
             for Spell { ticks: spell, doing } in thread.timeline.take(settled, ticks) {
-                let (sample, has_holder) = sample(doing, thread.pid, tid, recorder);
+                let (sample, has_holder) = sample(doing, thread, tid, recorder);
                 let longest = if has_holder || self.locks.holders.contains(&tid) { LOCK_ROW } else { longest };
                 let most = ticks.before(ticks.start + longest);
                 rows.extend(spell.clone().step_by(most as usize).map(|first| {
@@ -252,7 +254,7 @@ fn delay(pid: u32, tid: u32, recorder: &Recorder) -> Option<Duration> {
 }
 
 /// One sample of what a thread was doing, and whether that was waiting for another.
-fn sample(doing: Doing, pid: u32, tid: u32, recorder: &mut Recorder) -> (Sample, bool) {
+fn sample(doing: Doing, watched: &Watched, tid: u32, recorder: &mut Recorder) -> (Sample, bool) {
     let (reason, state) = match doing {
         Doing::Seen(Sight { thread, frames, detail }) => {
             let stack = recorder.stack(tid, None, frames.iter().copied());
@@ -267,7 +269,8 @@ fn sample(doing: Doing, pid: u32, tid: u32, recorder: &mut Recorder) -> (Sample,
     };
     let stack = recorder.stack(tid, Some(reason), std::iter::empty());
     let symbols = &mut recorder.profile.symbols;
-    let thread = recorder.processes.get_mut(&pid).map(|tracked| tracked.thread(tid, host::monotonic(), symbols));
+    let named_now = || Some(recorder.processes.get_mut(&watched.pid)?.thread(tid, host::monotonic(), symbols));
+    let thread = watched.timeline.last_read().map(|sight| sight.thread).or_else(named_now);
     let detail = symbols.details.intern(Detail { state: Some(state), ..Detail::default() });
     (Sample { thread, detail: Some(detail), ..Sample::new(stack, 1) }, false)
 }

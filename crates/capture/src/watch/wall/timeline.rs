@@ -83,8 +83,9 @@ impl Timeline {
         self.sleep.as_ref().filter(|_| self.is_current)
     }
 
-    pub fn has_been_read(&self) -> bool {
-        self.sleep.is_some()
+    /// Where it was last read, if it has been.
+    pub fn last_read(&self) -> Option<&Sight> {
+        self.sleep.as_ref()
     }
 
     pub fn has_unread(&self) -> bool {
@@ -164,5 +165,40 @@ fn push(spells: &mut Vec<Spell>, spell: Spell) {
             last.ticks.end = spell.ticks.end
         }
         _ => spells.push(spell),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jlume_model::{Id, Symbols};
+
+    use super::*;
+
+    const CLOCK: Ticks = Ticks { start: Duration::ZERO, period: Duration::from_millis(10) };
+
+    fn sight(frame: &str, state: ThreadState, symbols: &mut Symbols) -> Sight {
+        let frames = [symbols.frame(frame, jlume_model::FrameKind::Native)].into();
+        Sight { thread: Id::from_index(0), frames, detail: Detail { state: Some(state), ..Detail::default() } }
+    }
+
+    #[test]
+    fn each_tick_is_a_sleep_a_wait_for_a_cpu_or_the_nearest_sample() {
+        let symbols = &mut Symbols::default();
+        let mut timeline = Timeline::new(0, Turn::Asleep);
+        timeline.advance(2);
+        timeline.read(sight("read", ThreadState::Io, symbols));
+        timeline.change(10, Turn::Running);
+        timeline.was_woken(7..10);
+        timeline.change(14, Turn::Ended);
+        for (frame, millis) in [("late", 132), ("early", 101)] {
+            let Sight { thread, frames, .. } = sight(frame, ThreadState::Running, symbols);
+            timeline.add_sample(CpuSample { tid: 1, thread, time: Duration::from_millis(millis), frames });
+        }
+        let mut spell = |ticks, frame, state| Spell { ticks, doing: Doing::Seen(sight(frame, state, symbols)) };
+        let asleep = [spell(0..7, "read", ThreadState::Io), spell(7..10, "read", ThreadState::Runnable)];
+        assert_eq!(timeline.take(5, CLOCK), asleep);
+        let running = [spell(10..12, "early", ThreadState::Running), spell(12..14, "late", ThreadState::Running)];
+        assert_eq!(timeline.take(20, CLOCK), running);
+        assert!(timeline.is_over());
     }
 }

@@ -1,5 +1,7 @@
 //! What the terminal shows of a profile.
 
+mod waits;
+
 use std::fmt::Write;
 
 use jlume_model::names::printable;
@@ -7,7 +9,11 @@ use jlume_model::{HotFunction, Profile, Quality, SampleTable, Unit, Weight, hot_
 
 /// The hottest methods, the line on quality and the notes. Names in it are safe to print.
 pub fn text(profile: &Profile, table: &SampleTable, rows: usize) -> String {
-    let mut text = hottest_table(profile, table, rows);
+    let mut text = if table.event.name == "wall" {
+        waits::table(profile, table, rows)
+    } else {
+        hottest_table(profile, table, rows)
+    };
     let _ = writeln!(text, "{}", printable(&quality(profile, table)));
     for note in &profile.provenance.notes {
         let _ = writeln!(text, "Note: {}", printable(note));
