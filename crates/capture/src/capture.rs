@@ -16,7 +16,7 @@ use crate::perf::{PerfSource, Scope, is_counted};
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::tracked::Tracked;
-use crate::{Error, Options, Rate, discovery, launch, sampler, watch};
+use crate::{Error, Options, discovery, launch, sampler, watch};
 
 /// Whether the target is still there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,8 @@ pub struct Capture {
     process: Process,
     /// Readable once the process has ended, on kernels that have it.
     exit_notice: Option<OwnedFd>,
+    /// Whether to go on while a process lives that the launched command has left behind.
+    follows_survivors: bool,
 }
 
 impl Capture {
@@ -72,13 +74,17 @@ impl Capture {
         recorder.profile.provenance.target = discovery::command_name(&words);
         let preset = jfr::preset(program, arguments, &wanted)?;
         let flags = preset.iter().flat_map(|(preset, _)| preset.flags()).map(OsString::from);
-        let mut command = launch::command(program, &flags.chain(arguments.iter().cloned()).collect::<Vec<_>>());
+        let mut command =
+            launch::command(program, &flags.chain(arguments.iter().cloned()).collect::<Vec<_>>(), options);
         let failed = |error| Error::Launch(words[0].clone(), error);
         let start = host::monotonic();
         let (mut sources, child) = launch_outside(&outside, &mut recorder, || command.spawn().map_err(failed))?;
         let process = Process::open(child.id()).map_err(failed)?;
         sources.extend(JfrSource::launched(&process, &wanted, preset).map(JfrSource::boxed));
-        Ok((Self::new(sources, recorder, process, start), child))
+        Ok((
+            Self { follows_survivors: options.duration.is_some(), ..Self::new(sources, recorder, process, start) },
+            child,
+        ))
     }
 
     /// Starts sampling every process, or those of the cgroup with this folder.
@@ -110,7 +116,7 @@ impl Capture {
         let start = recorder.timestamp(start);
         let provenance = &mut recorder.profile.provenance;
         (provenance.pid, provenance.host, provenance.start) = (Some(process.pid()), host::name(), Some(start));
-        Self { sources, recorder, exit_notice: process.exit_notice().ok(), process }
+        Self { sources, recorder, exit_notice: process.exit_notice().ok(), process, follows_survivors: false }
     }
 
     /// The process that is sampled.
@@ -133,7 +139,23 @@ impl Capture {
             }
         }
         let has_ended = readable.next().unwrap_or_else(|| !self.process.is_alive());
-        Ok(if has_ended { State::Ended } else { State::Running })
+        if has_ended { self.after_the_end() } else { Ok(State::Running) }
+    }
+
+    fn after_the_end(&mut self) -> Result<State, Error> {
+        if self.exit_notice.take().is_some() {
+            self.sources.iter_mut().try_for_each(|source| source.collect(&mut self.recorder))?;
+        }
+        let Some(survivor) = self.recorder.running().find(|process| process.is_alive()).map(Process::pid) else {
+            return Ok(State::Ended);
+        };
+        if self.follows_survivors {
+            return Ok(State::Running);
+        }
+        let note =
+            format!("Process {survivor} outlived the command that started it; with -d it is sampled for that long.");
+        self.recorder.profile.provenance.note(note);
+        Ok(State::Ended)
     }
 
     /// What has been collected since the start, or since [`Self::clear_recorded`].
@@ -217,6 +239,5 @@ fn boxed(source: PerfSource) -> Box<dyn Source> {
 }
 
 fn check(options: &Options) -> Result<(), Error> {
-    let is_too_fast = |options: Options| options.rate.period() < Duration::from_secs(1) / Rate::MOST_HERTZ;
-    if options.for_clocks().is_some_and(is_too_fast) { Err(Error::TooFast) } else { Ok(()) }
+    if options.for_clocks().is_some_and(|options| options.rate.is_too_fast()) { Err(Error::TooFast) } else { Ok(()) }
 }

@@ -98,7 +98,10 @@ pub fn command_name(arguments: &[String]) -> Option<String> {
     let (program, options) = arguments.split_first()?;
     let main = is_launcher(program).then(|| launched(options)).flatten();
     // A program may rewrite its first argument into a whole command line.
-    Some(main.unwrap_or_else(|| file_name(program.split(" -").next().unwrap_or(program))).to_owned())
+    Some(
+        main.unwrap_or_else(|| file_name(program.split(' ').next().unwrap_or(program)).trim_end_matches(':'))
+            .to_owned(),
+    )
 }
 
 /// Whether a program is the `java` command.
@@ -145,7 +148,10 @@ fn launched(options: &[String]) -> Option<&str> {
             is_sure = true;
         } else if !option.starts_with('-') {
             let (package, class) = option.rsplit_once('.').unwrap_or_default();
-            let is_class = package.starts_with(char::is_lowercase) && class.starts_with(char::is_uppercase);
+            let is_class = package.starts_with(char::is_lowercase)
+                && package.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '.'))
+                && class.starts_with(char::is_uppercase)
+                && class.chars().all(char::is_alphabetic);
             return (is_sure || is_class).then(|| file_name(option));
         }
     }
@@ -162,6 +168,7 @@ mod tests {
             ("java --add-opens java.base/java.lang=ALL-UNNAMED -m shop/shop.Main", "shop.Main"),
             ("java @options shop.Main", "shop.Main"),
             ("java @everything secret", "java"),
+            ("java @everything db://user:word@db.Prod", "java"),
             ("/usr/bin/javac Shop.java", "javac"),
         ] {
             let arguments: Vec<_> = line.split(' ').map(str::to_owned).collect();

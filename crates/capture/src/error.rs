@@ -67,7 +67,7 @@ pub enum Error {
     #[error("cannot open sampling events: {0}")]
     Perf(io::Error),
     #[error("Flight Recorder failed: {0}")]
-    FlightRecorder(#[from] jlume_control::recorder::Error),
+    FlightRecorder(jlume_control::recorder::Error),
     #[error("cannot run {0}: {1}")]
     Launch(String, io::Error),
 }
@@ -105,5 +105,11 @@ impl Error {
                 "a seccomp filter or security module forbids it; in a container add the capability PERFMON".to_owned()
             }
         })
+    }
+}
+
+impl From<jlume_control::recorder::Error> for Error {
+    fn from(error: jlume_control::recorder::Error) -> Self {
+        Self::FlightRecorder(error)
     }
 }

@@ -95,11 +95,17 @@ impl KernelFrames {
         }));
     }
 
-    /// Where a function is. This waits for the symbols.
-    pub fn address_of(&mut self, name: &str) -> Option<u64> {
+    /// Waits for the symbols, if they are being read.
+    pub fn wait(&mut self) {
         if self.table.is_none() {
-            self.table = self.reading.as_ref()?.0.recv().ok();
+            self.table = self.reading.as_ref().and_then(|(receiver, _)| receiver.recv().ok());
         }
+    }
+
+    /// Where a function is. This reads the symbols.
+    pub fn address_of(&mut self, name: &str) -> Option<u64> {
+        self.prepare();
+        self.wait();
         let Table { functions, names } = self.table.as_ref()?;
         functions
             .iter()

@@ -44,6 +44,7 @@ pub(crate) fn region(mapping: Mapping) -> Region {
 }
 
 fn contents(file: &File) -> Option<Bytes> {
+    jlume_linux::survive_truncated_files();
     Some(Rc::new(MappedFile::new(file).ok()?))
 }
 

@@ -20,6 +20,10 @@ impl Rate {
     /// The highest rate. Each sample stops its thread for tens of microseconds.
     pub const MOST_HERTZ: u32 = 20_000;
 
+    pub(crate) fn is_too_fast(self) -> bool {
+        self.period() < Duration::from_secs(1) / Self::MOST_HERTZ
+    }
+
     /// The time between samples of a clock.
     pub fn period(self) -> Duration {
         match self {
@@ -71,6 +75,10 @@ pub struct Options {
     pub sampler: Option<Sampler>,
     /// Turn on DebugNonSafepoints in a running JVM. This writes one byte to it.
     pub precise: bool,
+    /// Leave `JAVA_TOOL_OPTIONS` out of a launched command's environment.
+    pub keeps_environment: bool,
+    /// Send a launched command's standard output to standard error, because the profile goes there.
+    pub needs_standard_output: bool,
     /// Keep buffers and caches small, at the cost of more CPU time.
     pub low_memory: bool,
     /// How long the capture is to last, if that is known. Should jlume be killed, a recording in the JVM ends then.
@@ -103,6 +111,8 @@ impl Default for Options {
             sampler: None,
             precise: false,
             low_memory: false,
+            keeps_environment: false,
+            needs_standard_output: false,
             duration: None,
             flight_recorder: Settings::default(),
         }

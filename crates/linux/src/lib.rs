@@ -23,9 +23,13 @@ mod process;
 pub mod ptrace;
 #[cfg(target_os = "linux")]
 pub mod thread;
+#[cfg(target_os = "linux")]
+mod truncation;
 
 pub use mapped_file::MappedFile;
 #[cfg(target_os = "linux")]
 pub use maps::Mapping;
 #[cfg(target_os = "linux")]
 pub use process::Process;
+#[cfg(target_os = "linux")]
+pub use truncation::survive_truncated_files;

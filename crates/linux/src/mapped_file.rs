@@ -11,7 +11,7 @@ impl MappedFile {
     /// Maps a regular file.
     pub fn new(file: &File) -> io::Result<Self> {
         // SAFETY: the mapping is only read, as plain bytes that every parser bounds-checks. Another process that
-        // rewrites the file changes those bytes, and one that truncates it ends jlume with SIGBUS.
+        // rewrites the file changes those bytes, and one that truncates it causes SIGBUS.
         unsafe { memmap2::Mmap::map(file) }.map(Self)
     }
 

@@ -63,6 +63,11 @@ impl Unwinder {
         Self { space: self.space.fork(), jvm: Jvm::NotYet }
     }
 
+    /// How many regions of code it knows.
+    pub fn regions(&self) -> usize {
+        self.space.regions()
+    }
+
     /// Records that the process has mapped code.
     pub fn map(&mut self, region: Region) {
         self.space.map(region);

@@ -166,7 +166,7 @@ impl Dump {
         let (threads, waits) = describe::threads(&readings, &mut tracked, &mut symbols);
         let deadlocks = deadlock::find(&waits, |reading| readings[reading].waits_still(&mut tracked));
         let mut provenance = jlume_model::Provenance::default();
-        crate::native_image::describe(&mut tracked.unwinder, process.pid(), &mut provenance);
+        crate::native_image::describe(&tracked.unwinder, process.pid(), &mut provenance);
         runtime = runtime.or(provenance.runtime);
         notes.extend(provenance.notes);
         Ok(Self { pid: process.pid(), target: discovery::name(process), runtime, threads, deadlocks, notes })

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jlume_linux::Process;
 use jlume_linux::perf::{Attributes, EventCode};
 use jlume_model::{Event, Sample, Unit};
 
@@ -45,10 +46,19 @@ impl Meaning for Clock {
         recorder.profile.table_mut(&self.event).samples.push(sample);
     }
 
+    fn ticks_per_sample(&self) -> u64 {
+        self.oversampling.as_ref().map_or(1, |oversampling| oversampling.factor.into())
+    }
+
     fn adapt(&mut self, tally: Tally, recorder: &Recorder) -> Option<Vec<Attributes>> {
         let oversampling = self.oversampling.as_mut()?;
-        let has_changed =
-            oversampling.adapt(tally, || recorder.running().filter_map(|process| process.cpu_time().ok()).sum());
+        let has_changed = oversampling.adapt(tally, || recorder.running().filter_map(cpu_time).sum());
         has_changed.then(|| vec![self.attributes.sampling(oversampling.tick().as_nanos() as u64)])
     }
+}
+
+/// The CPU time of a process and of the children that it has waited for, whose own clocks are gone.
+fn cpu_time(process: &Process) -> Option<Duration> {
+    let stat = process.stat().ok()?;
+    Some(process.cpu_time().ok()? + Duration::from_millis(10) * u32::try_from(stat.cutime + stat.cstime).ok()?)
 }

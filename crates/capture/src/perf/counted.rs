@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jlume_linux::perf::NamedEvent;
+use jlume_linux::perf::{EventGroup, NamedEvent};
 use jlume_model::{Event, Sample, Unit};
 
 use super::meaning::{Meaning, Tick};
@@ -14,11 +14,9 @@ use crate::{Error, Rate};
 /// The events behind `-e mem`, on processors that can sample loads and stores.
 const MEMORY_EVENTS: [&str; 2] = ["cpu/mem-loads/pp", "cpu/mem-stores/pp"];
 
-/// For each kind of event, its table.
 struct Counted {
-    tables: Vec<Event>,
-    /// What each tick stands for, unless the kernel varies that to keep a frequency.
-    period: Option<u64>,
+    /// For each kind of event, its table, and what each tick stands for unless the kernel varies that.
+    tables: Vec<(Event, Option<u64>)>,
 }
 
 /// Whether `name` is an event that the kernel counts.
@@ -27,32 +25,49 @@ pub(crate) fn is_counted(name: &str) -> bool {
 }
 
 pub(super) fn plan(names: &[&str], rate: Rate, scope: &Scope, recorder: &mut Recorder) -> Result<Plan, Error> {
+    let events: Vec<_> = names.iter().map(|name| events(name)).collect::<Result<Vec<_>, _>>()?.concat();
+    // The kernel's aim at a frequency overshoots on events that come in bursts, so those get fixed periods if they can.
+    let are_fixed = rate == Rate::default() && events.iter().all(|(_, event)| usual_period(event).is_some());
     let (mut kinds, mut tables) = (Vec::new(), Vec::new());
-    for name in names {
-        for (table, event) in events(name)? {
-            let usable =
-                availability(&event).map_err(|why| Error::EventUnavailable(event.name.clone(), why.to_string()))?;
-            if usable.modifiers != event.modifiers {
-                recorder
-                    .profile
-                    .provenance
-                    .note(format!("{table} is counted in user mode only; the kernel's part needs root."));
-            }
-            let table = Event::new(table, if event.is_clock() { Unit::Nanoseconds } else { Unit::Count });
-            recorder.profile.table_mut(&table);
-            for event in usable.on_each_kind_of_core() {
-                let attributes = match rate {
-                    Rate::Count(count) => event.attributes().sampling(count.get()),
-                    Rate::Hertz(hertz) => event.attributes().sampling_at(hertz.get()),
-                };
-                kinds.push(scope.extend(if kinds.is_empty() { attributes.tracking() } else { attributes }));
-                tables.push(table.clone());
-            }
+    for (table, event) in events {
+        let usable =
+            availability(&event).map_err(|why| Error::EventUnavailable(event.name.clone(), why.to_string()))?;
+        if usable.modifiers != event.modifiers {
+            recorder
+                .profile
+                .provenance
+                .note(format!("{table} is counted in user mode only; the kernel's part needs root."));
+        }
+        let (period, hertz) = match rate {
+            Rate::Count(count) => (Some(count.get()), 0),
+            Rate::Hertz(hertz) => (usual_period(&event).filter(|_| are_fixed), hertz.get()),
+        };
+        if hertz > Rate::MOST_HERTZ || event.is_clock() && rate.is_too_fast() {
+            return Err(Error::TooFast);
+        }
+        let table = Event::new(table, if event.is_clock() { Unit::Nanoseconds } else { Unit::Count });
+        recorder.profile.table_mut(&table);
+        for event in usable.on_each_kind_of_core() {
+            let attributes = period
+                .map_or_else(|| event.attributes().sampling_at(hertz), |period| event.attributes().sampling(period));
+            kinds.push(scope.extend(if kinds.is_empty() { attributes.tracking() } else { attributes }));
+            tables.push((table.clone(), period));
         }
     }
-    let period = if let Rate::Count(count) = rate { Some(count.get()) } else { None };
     // Such events come in bursts.
-    Ok(Plan { kinds, spacing: Duration::from_micros(10), meaning: Box::new(Counted { tables, period }) })
+    Ok(Plan { kinds, spacing: Duration::from_micros(10), meaning: Box::new(Counted { tables }) })
+}
+
+/// The period of a software event or a tracepoint, where the user has set no rate.
+fn usual_period(event: &NamedEvent) -> Option<u64> {
+    let is = |name| NamedEvent::generic_code(name) == Some(event.code);
+    match event.group {
+        _ if event.is_clock() => Some(Rate::default().period().as_nanos() as u64),
+        _ if is("page-faults") || is("minor-faults") => Some(97),
+        _ if is("context-switches") => Some(7),
+        EventGroup::Software | EventGroup::Tracepoint => Some(1),
+        _ => None,
+    }
 }
 
 /// The events that `name` stands for, each with the name of its table.
@@ -67,10 +82,10 @@ fn events(name: &str) -> Result<Vec<(&str, NamedEvent)>, Error> {
 
 impl Meaning for Counted {
     fn weigh(&mut self, tick: &Tick<'_>) -> Option<u64> {
-        self.period.or(tick.sample.period)
+        self.tables[tick.kind].1.or(tick.sample.period)
     }
 
     fn record(&mut self, tick: &Tick<'_>, sample: Sample, recorder: &mut Recorder) {
-        recorder.profile.table_mut(&self.tables[tick.kind]).samples.push(sample);
+        recorder.profile.table_mut(&self.tables[tick.kind].0).samples.push(sample);
     }
 }

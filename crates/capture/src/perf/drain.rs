@@ -125,7 +125,6 @@ impl Drain {
         tally.threads_ended = ended.len() as u64;
         self.forget_ended(ended, recorder);
         if tally.lost > 0 {
-            recorder.profile.provenance.lose("to a full ring buffer", tally.lost);
             // Some of them may have told of new code.
             recorder.processes.values_mut().for_each(|tracked| drop(tracked.target.map_code(&mut tracked.unwinder)));
         }

@@ -9,7 +9,7 @@ use std::process::Child;
 
 use hashbrown::HashMap;
 use jlume_linux::Process;
-use jlume_linux::perf::{Attributes, EventSet, Place, Request, Rings, Subject};
+use jlume_linux::perf::{Attributes, Event, EventSet, Place, Request, Rings, Subject};
 
 use super::threads::Uncovered;
 use crate::Error;
@@ -24,6 +24,8 @@ pub(crate) struct Events {
     /// The kind of each open event, by its id.
     ids: HashMap<u64, u8>,
     uncovered: Option<Uncovered>,
+    /// Whether to pass over threads that jlume may not sample, as one among many descendants may be.
+    pub skips_denied: bool,
 }
 
 impl Events {
@@ -34,8 +36,9 @@ impl Events {
     /// `cgroup` is the descriptor that [`Self::cover_cpus`] will be given, if any.
     pub fn of_kinds(kinds: Vec<Attributes>, rings: &Rings, cgroup: Option<RawFd>) -> Self {
         let set = EventSet::new(rings.outputs().map(|output| output.1).chain(cgroup));
-        let kinds = kinds.into_iter().map(|kind| (kind, rings.outputs_for(&kind).collect())).collect();
-        Self { set, kinds, ids: HashMap::new(), uncovered: None }
+        let kinds =
+            kinds.into_iter().map(|kind| (kind.counting_losses(), rings.outputs_for(&kind).collect())).collect();
+        Self { set, kinds, ids: HashMap::new(), uncovered: None, skips_denied: false }
     }
 
     /// Which kind of event has this id, if it is one of these.
@@ -65,6 +68,17 @@ impl Events {
     /// Samples these threads.
     pub fn cover_threads(&mut self, threads: impl Iterator<Item = u32>) -> Result<(), Error> {
         self.open(&threads.map(Subject::Thread).collect::<Vec<_>>(), identity)
+    }
+
+    /// Adds processes to those that are being covered.
+    pub fn cover_too(&mut self, processes: Vec<Process>) -> Result<(), Error> {
+        let threads = processes.iter().flat_map(|process| process.threads().unwrap_or_default());
+        self.open(&threads.map(Subject::Thread).collect::<Vec<_>>(), identity)
+    }
+
+    /// How many records the kernel has dropped, where it counts them.
+    pub fn losses(&self) -> u64 {
+        self.set.map(Event::losses).into_iter().flatten().sum()
     }
 
     pub fn is_complete(&self) -> bool {
@@ -99,6 +113,7 @@ impl Events {
                 Ok(id) => self.ids.extend(id.map(|id| (id, kind))),
                 // An event of one kind of core does not exist on the others.
                 Err(error) if has_ended(&error) || error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) if self.skips_denied && error.kind() == io::ErrorKind::PermissionDenied => {}
                 Err(error) => return Err(Error::opening_event(error)),
             }
         }

@@ -28,6 +28,11 @@ pub(super) trait Meaning: Send {
         None
     }
 
+    /// How many ticks there are to each sample.
+    fn ticks_per_sample(&self) -> u64 {
+        1
+    }
+
     /// Adds what is only known at the end.
     fn finish(&mut self, _: &mut Recorder) {}
 }

@@ -17,6 +17,7 @@ use std::process::Child;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashSet;
 use jlume_linux::perf::{Attributes, Rings, STACK_COPY, Subject};
 use jlume_linux::{Process, host};
 
@@ -31,6 +32,8 @@ use crate::{Error, Options};
 /// Waking up costs more than walking a stack, so the rings are drained seldom. But code and threads that come and go
 /// must be read before they are gone, so they are drained often while that happens.
 const DRAIN_INTERVALS: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_millis(200);
+
+const MOST_LOOKS_FOR_CHILDREN: usize = 4;
 
 /// A ring is to hold this much of a busy CPU's time.
 const RING_TIME: Duration = Duration::from_millis(700);
@@ -79,6 +82,8 @@ pub(crate) struct PerfSource {
     interval: Duration,
     due: Instant,
     code_changes: u64,
+    /// The records of the present events that are known to be lost.
+    lost: u64,
 }
 
 impl PerfSource {
@@ -141,24 +146,42 @@ impl PerfSource {
                 let tracked = recorder.track(process.pid());
                 tracked.target.map_code(&mut tracked.unwinder).map_err(|error| Error::reading(process, error))?;
             }
-            Scope::Descendants => {}
+            // Nothing is running yet, so waiting costs no sample.
+            Scope::Descendants => recorder.kernel.wait(),
             Scope::Cpus(_) => events.cover_cpus(cgroup.map_or(Subject::Everyone, Subject::Cgroup))?,
         }
         recorder.profile.provenance.sampler.get_or_insert_with(|| "perf".to_owned());
         let (drain, interval) = (Drain::new(scope), DRAIN_INTERVALS.start);
-        Ok(Self { events, rings, meaning, drain, interval, due: Instant::now(), code_changes: 0 })
+        Ok(Self { events, rings, meaning, drain, interval, due: Instant::now(), code_changes: 0, lost: 0 })
     }
 
     fn drain(&mut self, recorder: &mut Recorder) -> Tally {
-        self.drain.run(&self.rings.batch(), &self.events, &mut *self.meaning, recorder)
+        let tally = self.drain.run(&self.rings.batch(), &self.events, &mut *self.meaning, recorder);
+        self.lose(tally.lost, recorder);
+        tally
+    }
+
+    fn lose(&mut self, records: u64, recorder: &mut Recorder) {
+        self.lost += records;
+        recorder.profile.provenance.lose("to a full ring buffer", records.div_ceil(self.meaning.ticks_per_sample()));
     }
 
     /// Replaces the events with these.
     fn reopen(&mut self, kinds: Vec<Attributes>, recorder: &mut Recorder) -> Result<(), Error> {
         let mut events = Events::of_kinds(kinds, &self.rings, None);
+        events.skips_denied = true;
+        let mut covered: HashSet<_> = recorder.running().map(Process::pid).collect();
         events.cover(recorder.running().cloned().collect())?;
-        self.drain(recorder);
-        self.events = events;
+        // Only the old events tell of a process that was forked before its parent had the new ones.
+        for _ in 0..MOST_LOOKS_FOR_CHILDREN {
+            self.drain(recorder);
+            let new: Vec<_> = recorder.running().filter(|process| covered.insert(process.pid())).cloned().collect();
+            if new.is_empty() {
+                break;
+            }
+            events.cover_too(new)?;
+        }
+        (self.events, self.lost) = (events, 0);
         self.drain.forget_events();
         Ok(())
     }
@@ -212,6 +235,8 @@ impl Source for PerfSource {
 
     fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Result<(), Error> {
         self.drain(recorder);
+        // The kernel tells of a loss ahead of its next record, which may never come.
+        self.lose(self.events.losses().saturating_sub(self.lost), recorder);
         self.meaning.finish(recorder);
         Ok(())
     }

@@ -20,7 +20,7 @@ const WINDOW: Duration = Duration::from_secs(10);
 pub(super) struct Oversampling {
     /// The time that one kept sample stands for.
     period: Duration,
-    factor: u32,
+    pub factor: u32,
     /// The place of the next tick in its group of `factor`, and the place of the one to keep.
     place: u32,
     chosen: u32,
@@ -68,7 +68,7 @@ impl Oversampling {
             *window = Window::new((tally.threads_ended > 0).then(cpu_time));
             return false;
         };
-        window.samples += (tally.samples + tally.lost) as u32;
+        window.samples += (tally.samples + tally.lost / u64::from(self.factor)) as u32;
         window.threads_ended += tally.threads_ended as u32;
         let is_over = window.start.elapsed() >= WINDOW;
         if !is_over && (window.threads_ended < FEWEST_THREADS || tally.threads_ended == 0) {

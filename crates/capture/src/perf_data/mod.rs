@@ -24,6 +24,7 @@ use crate::recorder::Recorder;
 const MMAP: u32 = 1;
 const LOST: u32 = 2;
 const COMM: u32 = 3;
+const EXIT: u32 = 4;
 const FORK: u32 = 7;
 const MMAP2: u32 = 10;
 const LOST_SAMPLES: u32 = 13;
@@ -32,6 +33,8 @@ const LOST_SAMPLES: u32 = 13;
 const FIRST_MARKER: u64 = -4095i64 as u64;
 const USER_MARKER: u64 = -512i64 as u64;
 const USER_MODE: u16 = 2;
+/// Beyond this many copied mappings, a forked process's frames go unnamed until it runs a program of its own.
+const MOST_INHERITED: usize = 500_000;
 /// The process whose mappings are the kernel's.
 const KERNEL: u32 = u32::MAX;
 
@@ -109,6 +112,8 @@ struct Reader {
     /// How far that has moved since, if it is.
     kernel_shift: Option<u64>,
     frames: Vec<FrameId>,
+    /// How many mappings the living processes have copied from their parents.
+    inherited: usize,
 }
 
 impl Reader {
@@ -119,15 +124,16 @@ impl Reader {
         let is_this_kernel = is_here
             && file.kernel_release.as_ref().is_none_or(|release| Some(release) == host::kernel_release().as_ref());
         let (processes, thread_names, kernel_shift, frames) = Default::default();
-        let mut recorder = Recorder::new(false);
-        if is_this_kernel {
-            recorder.kernel.prepare();
-        }
-        Self { recorder, disk, processes, thread_names, is_this_kernel, kernel_shift, frames }
+        let (recorder, inherited) = (Recorder::new(false), 0);
+        Self { recorder, disk, processes, thread_names, is_this_kernel, kernel_shift, frames, inherited }
     }
 
     fn process(&mut self, pid: u32) -> &mut Recorded {
         self.processes.entry(pid).or_insert_with(|| Recorded::new(pid, Unwinder::new(self.recorder.modules.clone())))
+    }
+
+    fn end(&mut self, pid: u32) {
+        self.inherited -= self.processes.remove(&pid).map_or(0, |process| process.inherited);
     }
 
     /// Follows a record that tells of code or threads.
@@ -141,16 +147,20 @@ impl Reader {
             COMM => {
                 self.thread_names.insert(second, self.recorder.profile.symbols.strings.intern(&fields.text()));
                 if is_flagged {
-                    self.processes.remove(&pid);
+                    self.end(pid);
                 }
             }
+            EXIT if fields.u32()? == pid => self.end(pid),
             FORK => {
                 let (tid, parent_tid) = (fields.u32()?, fields.u32()?);
                 let name = self.thread_names.get(&parent_tid).copied();
                 self.thread_names.extend(name.map(|name| (tid, name)));
                 // perf's own records of processes that were already running have the flag, and mappings of their own.
-                if pid != second && !is_flagged {
-                    let child = Recorded::new(pid, self.process(second).unwinder.fork());
+                if pid != second && !is_flagged && self.inherited < MOST_INHERITED {
+                    self.end(pid);
+                    let mut child = Recorded::new(pid, self.process(second).unwinder.fork());
+                    child.inherited = child.unwinder.regions();
+                    self.inherited += child.inherited;
                     self.processes.insert(pid, child);
                 }
             }

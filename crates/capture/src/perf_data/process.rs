@@ -12,6 +12,8 @@ use super::generated::Generated;
 
 pub(super) struct Recorded {
     pub unwinder: Unwinder,
+    /// How many of its mappings it has copied from its parent.
+    pub inherited: usize,
     pid: u32,
     jitdumps: Vec<String>,
     generated: OnceCell<Generated>,
@@ -59,7 +61,7 @@ fn frames_of(name: &str, symbols: &mut Symbols) -> Vec<FrameId> {
 impl Recorded {
     pub fn new(pid: u32, unwinder: Unwinder) -> Self {
         let (jitdumps, generated, known, pieces) = Default::default();
-        Self { unwinder, pid, jitdumps, generated, known, pieces }
+        Self { unwinder, inherited: 0, pid, jitdumps, generated, known, pieces }
     }
 
     pub fn map(&mut self, region: Region) {

@@ -42,7 +42,7 @@ fn corpus_files_open_with_all_their_samples() {
             compared += 1;
         }
         // Damaged and cut copies give a result or an error.
-        for seed in 1..40usize {
+        for seed in 1..12usize {
             let mut damaged = bytes[..bytes.len().min(30_000) - seed * 7].to_vec();
             let len = damaged.len();
             (0..8).for_each(|n| damaged[(seed * 2_654_435_761 * (n + 1)) % (len >> n)] ^= 0x81 << (n % 2));

@@ -6,6 +6,8 @@ use std::process::Command;
 
 use jlume_testkit::{Running, Stacks, as_root, newest_jdk, run};
 
+use nix::sys::signal::Signal;
+
 use crate::recording::{Recording, let_run, sample};
 use crate::stacks::{play, scenes};
 use crate::{failure, jlume};
@@ -186,4 +188,44 @@ fn low_memory_streams_whole_stacks_to_a_recording() {
     let stacks = Stacks::parse(&run(jlume().current_dir(&folder).args(["convert", "a.jfr", "-o", "-"])));
     assert!(stacks.percent("CompileLoop.main") > 10.0 && stacks.percent("[incomplete") < 3.0, "{stacks}");
     assert!(failure(record.args(["-o", "a.html"]), 2).contains("only .jfr"));
+}
+
+#[test]
+fn a_commands_output_stays_out_of_the_profile_and_its_survivors_are_followed() {
+    let script = "echo Tests run: 500; timeout 3 sh -c 'while :; do :; done' >/dev/null 2>&1 &";
+    let stacks =
+        Stacks::parse(&run(jlume().args(["record", "-F", "997", "-d", "1s", "-o", "-", "--", "sh", "-c", script])));
+    assert!(stacks.total() > 30 && stacks.with("Tests run").0.is_empty(), "{stacks}");
+}
+
+#[test]
+fn samples_that_are_lost_at_the_very_end_are_counted() {
+    let program = scenes(newest_jdk(), &[], &["spin worker"]);
+    let recording = Recording::start(jlume(), program.pid(), &["-F", "4000"]);
+    let recorder = jlume_linux::Process::open(recording.pid()).unwrap();
+    recorder.signal(Signal::SIGSTOP).unwrap();
+    let_run(program.pid(), 0.5);
+    program.signal(Signal::SIGSTOP);
+    recorder.signal(Signal::SIGCONT).unwrap();
+    let (_, messages) = recording.stop();
+    assert!(messages.contains("to a full ring buffer"), "{messages}");
+}
+
+#[test]
+fn symbols_come_from_mini_debug_info_and_a_library_that_is_emptied_does_no_harm() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "cp $1 full.so && objcopy --only-keep-debug full.so mini && xz mini && strip -o lib.so full.so && \
+        objcopy --add-section .gnu_debugdata=mini.xz lib.so";
+    run(Command::new("sh")
+        .current_dir(&folder)
+        .args(["-c", script, "sh"])
+        .arg(jlume_testkit::native_library("split", &[])));
+    let library = folder.path().join("lib.so");
+    let mut program = Running::ready(newest_jdk().workload("Split", &["-XX:+SuppressFatalErrorMessage"]).arg(&library));
+    let recording = Recording::start(jlume(), program.pid(), &["-F", "997"]);
+    program.send("0.5");
+    program.expect("split");
+    std::fs::write(&library, "").unwrap();
+    let (stacks, _) = recording.stop();
+    assert!(stacks.percent("Java_Split_spin;split_outer;split_inner") > 5.0, "{stacks}");
 }

@@ -55,7 +55,25 @@ impl Add for Reading {
     }
 }
 
+impl Event {
+    /// How many of its records found no room, if it was opened with [`Attributes::counting_losses`].
+    pub fn losses(&self) -> Option<u64> {
+        let mut words = [[0; 8]; 2];
+        (&self.0).read_exact(words.as_flattened_mut()).ok().map(|()| u64::from_ne_bytes(words[1]))
+    }
+}
+
 impl Attributes {
+    /// Lets [`Event::losses`] read it, from Linux 6.0 on.
+    pub fn counting_losses(mut self) -> Self {
+        let mut probe = Self::switches();
+        probe.0.read_format = sys::PERF_FORMAT_LOST.into();
+        if probe.probe().is_ok() {
+            self.0.read_format = probe.0.read_format;
+        }
+        self
+    }
+
     /// Lets [`Event::read`] read it.
     pub fn counting(mut self) -> Self {
         self.0.read_format = (sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING).into();

@@ -1,7 +1,8 @@
 //! One executable or shared library, in the terms of its file.
 
 use std::cell::{OnceCell, RefCell};
-use std::io::Cursor;
+use std::io::{Cursor, Read};
+use std::num::NonZeroUsize;
 use std::rc::{Rc, Weak};
 
 use hashbrown::HashMap;
@@ -20,6 +21,8 @@ pub(super) type Elf<'a> = ElfFile64<'a, Le>;
 
 /// The most that the compressed symbols of `.gnu_debugdata` may unpack to.
 const MOST_MINI_DEBUG_INFO: usize = 64 << 20;
+/// A larger debugging file is only taken by its build id.
+const MOST_CHECKSUMMED: usize = 1 << 30;
 const MOST_VDSO: u64 = 1 << 20;
 
 /// The modules that have been opened, shared between processes that map the same file.
@@ -218,7 +221,7 @@ impl Module {
                 let bytes = (**file).as_ref();
                 match build_id {
                     Some(id) => Elf::parse(bytes).is_ok_and(|other| other.build_id() == Ok(Some(id))),
-                    None => crc32fast::hash(bytes) == checksum,
+                    None => bytes.len() <= MOST_CHECKSUMMED && crc32fast::hash(bytes) == checksum,
                 }
             })
         })
@@ -252,8 +255,10 @@ fn named_table(file: &Bytes, name: &str) -> Option<Table> {
 
 /// The symbols that Fedora and its relatives keep, compressed, inside stripped files.
 fn mini_debug_info(elf: &Elf<'_>) -> Option<Bytes> {
-    let mut packed = elf.section_by_name(".gnu_debugdata")?.data().ok()?;
-    let mut unpacked = Cursor::new(vec![0; MOST_MINI_DEBUG_INFO].into_boxed_slice());
-    lzma_rs::xz_decompress(&mut packed, &mut unpacked).ok()?;
-    Some(Rc::new(unpacked.get_ref()[..unpacked.position() as usize].to_vec()))
+    let packed = Cursor::new(elf.section_by_name(".gnu_debugdata")?.data().ok()?.to_vec());
+    let decoder = Box::new(xz4rust::XzDecoder::with_alloc_dict_size(xz4rust::DICT_SIZE_MIN, MOST_MINI_DEBUG_INFO));
+    let reader = xz4rust::XzReader::new_with_buffer_size_and_decoder(packed, NonZeroUsize::new(8192)?, decoder);
+    let mut unpacked = Vec::new();
+    reader.take(MOST_MINI_DEBUG_INFO as u64).read_to_end(&mut unpacked).ok()?;
+    Some(Rc::new(unpacked))
 }

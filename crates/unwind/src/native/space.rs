@@ -106,6 +106,10 @@ impl Space {
         Self { mapped: self.mapped.clone(), fileless: self.fileless.clone(), ..Self::new(self.modules.clone()) }
     }
 
+    pub fn regions(&self) -> usize {
+        self.mapped.len()
+    }
+
     /// Records that `region` has replaced whatever was at its addresses.
     pub fn map(&mut self, region: Region) {
         // Changing the protection of part of a mapping reports that part again.

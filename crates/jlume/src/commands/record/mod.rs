@@ -19,7 +19,7 @@ use self::progress::Progress;
 use self::store::Store;
 use crate::interrupt::Interrupt;
 use crate::jfr_settings::ChangeArgs;
-use crate::output::OutputArgs;
+use crate::output::{OutputArgs, Outputs};
 use crate::{Usage, duration, launch, say, summary};
 
 const SUMMARY_ROWS: usize = 10;
@@ -60,6 +60,9 @@ pub struct Args {
     /// Stay under 32 MiB, for a small device: write only a .jfr file, to be viewed elsewhere
     #[arg(long)]
     low_memory: bool,
+    /// Do not set JAVA_TOOL_OPTIONS for the command, which makes JVMs print a line that some scripts trip over
+    #[arg(long, requires = "command")]
+    keep_env: bool,
     #[command(flatten)]
     flight_recorder: ChangeArgs,
     #[command(flatten)]
@@ -67,7 +70,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn options(&self) -> Options {
+    fn options(&self, outputs: &Outputs) -> Options {
         let rate = self.frequency.map(Rate::Hertz).or(self.count.map(Rate::Count)).unwrap_or_default();
         let mut events: Vec<_> =
             self.events.iter().flat_map(|list| NamedEvent::split(list)).map(str::to_owned).collect();
@@ -79,6 +82,8 @@ impl Args {
             sampler: self.sampler,
             precise: self.precise,
             low_memory: self.low_memory,
+            keeps_environment: self.keep_env,
+            needs_standard_output: outputs.iter().any(|(_, destination)| destination.is_stdout()),
             duration: self.duration,
             flight_recorder: self.flight_recorder.settings(),
         }
@@ -90,16 +95,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let name = process.as_ref().map_or_else(|| discovery::command_name(&words), discovery::name);
     let name = name.unwrap_or_else(|| "all".to_owned());
-    let mut store =
-        Store::new(args.output.prepare(&default_outputs(&name)[..2 - usize::from(args.low_memory)])?, args.low_memory)?;
+    let outputs = args.output.prepare(&default_outputs(&name)[..2 - usize::from(args.low_memory)])?;
+    let options = args.options(&outputs);
+    let mut store = Store::new(outputs, args.low_memory)?;
     let interrupt = Interrupt::catch()?;
     let (mut capture, child) = match (&process, args.command.split_first()) {
-        (Some(process), _) => (Capture::attach(process, &args.options()).map_err(usage)?, None),
-        (None, Some((program, arguments))) => Capture::launch(program, arguments, &args.options())
+        (Some(process), _) => (Capture::attach(process, &options).map_err(usage)?, None),
+        (None, Some((program, arguments))) => Capture::launch(program, arguments, &options)
             .map(|(capture, child)| (capture, Some(child)))
             .map_err(usage)?,
         (None, None) => {
-            (Capture::all(args.cgroup.as_deref().map(cgroup_folder).as_deref(), &args.options()).map_err(usage)?, None)
+            (Capture::all(args.cgroup.as_deref().map(cgroup_folder).as_deref(), &options).map_err(usage)?, None)
         }
     };
     let provenance = &capture.profile().provenance;
@@ -129,11 +135,11 @@ fn record(
 ) -> Result<()> {
     let end = duration.map(|duration| Instant::now() + duration);
     let mut progress = Progress::new(duration, is_attached);
-    while interrupt.signal().is_none() && end.is_none_or(|end| Instant::now() < end) {
+    while interrupt.signal().is_none() && store.has_outputs() && end.is_none_or(|end| Instant::now() < end) {
         if capture.advance(end.into_iter().chain(progress.due()).fold(store.due(), Instant::min))? == State::Ended {
             break;
         }
-        store.update(capture)?;
+        store.update(capture);
         progress.update(capture, store.samples());
     }
     Ok(())

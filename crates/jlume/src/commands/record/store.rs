@@ -27,6 +27,8 @@ pub struct Store {
     resolution: Duration,
     row_limit: usize,
     samples: u64,
+    /// Why a stream could not be written.
+    failure: Option<anyhow::Error>,
     /// Whether the summary is to be of the last chunks alone.
     is_frugal: bool,
     due: Instant,
@@ -53,6 +55,7 @@ impl Store {
             resolution,
             row_limit: MOST_ROWS,
             samples: 0,
+            failure: None,
             is_frugal,
             due,
         })
@@ -62,23 +65,28 @@ impl Store {
         self.due
     }
 
+    /// Whether there is still somewhere to write to.
+    pub fn has_outputs(&self) -> bool {
+        !self.streams.is_empty() || self.outputs.iter().next().is_some()
+    }
+
     /// How many samples have been taken out of the capture.
     pub fn samples(&self) -> u64 {
         self.samples
     }
 
     /// Moves what the capture has into the store, if that is due.
-    pub fn update(&mut self, capture: &mut Capture) -> Result<()> {
+    pub fn update(&mut self, capture: &mut Capture) {
         if self.due > Instant::now() {
-            return Ok(());
+            return;
         }
         self.due = Instant::now() + CHUNK_TIME;
         let profile = capture.profile();
         let rows = |profile: &Profile| profile.tables.iter().map(|table| table.samples.len()).sum::<usize>();
         if self.streams.is_empty() && rows(profile) < MOST_ROWS {
-            return Ok(());
+            return;
         }
-        let written = self.write_chunk(profile);
+        self.write_chunk(profile);
         let is_too_large = self.is_frugal || self.kept.symbols.stacks.len() > MOST_STACKS_FOR_SUMMARY;
         if is_too_large && self.outputs.iter().next().is_none() {
             self.kept = Profile::default();
@@ -91,12 +99,11 @@ impl Store {
             self.kept.tables.iter_mut().for_each(|table| table.aggregate(Some(self.resolution)));
             self.row_limit = MOST_ROWS.max(2 * rows(&self.kept));
         }
-        written
     }
 
     /// Writes the end of the recording, and returns what the summary is to be of.
     pub fn finish(mut self, rest: Profile) -> (Profile, Result<()>) {
-        let streamed = self.write_chunk(&rest);
+        self.write_chunk(&rest);
         for (destination, ..) in self.streams.iter().filter(|(destination, ..)| destination.is_file()) {
             say(&format!("Wrote {}", destination.path().display()));
         }
@@ -107,20 +114,19 @@ impl Store {
             self.kept
         };
         let written = self.outputs.write(&profile, None);
-        (profile, streamed.and(written))
+        (profile, self.failure.map_or(written, Err))
     }
 
     /// Adds a chunk to each stream. One that fails gets no more, so that it keeps the chunks that it has.
-    fn write_chunk(&mut self, profile: &Profile) -> Result<()> {
-        let mut result = Ok(());
+    fn write_chunk(&mut self, profile: &Profile) {
         self.streams.retain_mut(|(destination, draft, writer)| {
-            let written = writer.write_chunk(profile, draft);
-            let published = written.map_err(anyhow::Error::from).and_then(|()| Ok(draft.publish()?));
-            published
-                .with_context(|| format!("cannot write {}", destination.path().display()))
-                .map_err(|error| result = Err(error))
-                .is_ok()
+            let written =
+                writer.write_chunk(profile, draft).map_err(anyhow::Error::from).and_then(|()| Ok(draft.publish()?));
+            let Err(error) = written.with_context(|| format!("cannot write {}", destination.path().display())) else {
+                return true;
+            };
+            self.failure = self.failure.take().or(Some(error).filter(|error| !crate::reader_left(error)));
+            false
         });
-        result
     }
 }
