@@ -127,7 +127,8 @@ impl Display for Frame {
             (FrameKind::NativeMethod, ..) => write!(f, "Native Method)"),
             (_, Some(file), Some(line)) => write!(f, "{file}:{line})"),
             (_, Some(file), None) => write!(f, "{file})"),
-            (_, None, _) => write!(f, "Unknown Source)"),
+            (_, None, Some(line)) => write!(f, "Unknown Source:{line})"),
+            (_, None, None) => write!(f, "Unknown Source)"),
         }
     }
 }

@@ -41,7 +41,8 @@ fn assert_lines(stacks: &Stacks, release: u32) {
     let frames = frames.map(|frame| frame.trim_end_matches("_[j]").trim_end_matches("_[i]"));
     let sampled: HashSet<_> =
         frames.filter(|frame| classes.contains(&frame.rsplit_once('.').unwrap_or_default().0)).collect();
-    assert!(sampled.len() >= 3, "{stacks}");
+    // FutureTask.run is in every stack, and the others depend on the phase that the compiler is in.
+    assert!(!sampled.is_empty(), "{stacks}");
     assert_eq!(sampled.iter().find(|frame| !lines.contains(**frame)), None);
 }
 
@@ -156,5 +157,24 @@ fn wall_clock_samples_have_the_stacks_and_states_of_sleeping_threads() {
     ] {
         assert!(stacks.with(thread).percent(frame) == 100.0, "{thread} {stacks}");
         assert!(stacks.with(thread).percent("[incomplete") == 0.0, "{thread} {stacks}");
+    }
+}
+
+/// An image that waits for input.
+fn idle(image: Image) -> Running {
+    Image::start(Command::new(image.file()).stderr(std::process::Stdio::null()))
+}
+
+#[test]
+fn threads_dumps_an_image() {
+    for image in [Image::CE_23_1, Image::CE_25_0] {
+        let program = idle(image);
+        let mut dump = String::new();
+        jlume_testkit::wait_until("it reads its input", || {
+            dump = run(jlume().args(["threads", &program.pid().to_string()]));
+            dump.contains("java.io.FileInputStream.readBytes")
+        });
+        assert!(dump.contains("\"Reference Handler\"") && dump.contains("CommandLineRunner.main"), "{dump}");
+        assert!(!dump.contains("incomplete"), "{dump}");
     }
 }

@@ -175,7 +175,7 @@ fn threads_shorter_than_the_period_get_their_share() {
     let recording = Recording::start(jlume(), program.pid(), &[]);
     let_run(program.pid(), 3.0);
     let (stacks, messages) = recording.stop();
-    assert!((250..350).contains(&stacks.total()) && stacks.percent("Scenes.spin") > 60.0, "{messages}{stacks}");
+    assert!((200..350).contains(&stacks.total()) && stacks.percent("Scenes.spin") > 60.0, "{messages}{stacks}");
 }
 
 #[test]

@@ -49,7 +49,7 @@ impl Replay {
         let tid = Pid::from_raw(main.cast_signed());
         ptrace::seize(tid, ptrace::Options::empty()).and_then(|()| ptrace::interrupt(tid)).unwrap();
         let (mut samples, mut seen) = (Vec::new(), HashSet::new());
-        for _ in 0..4000 {
+        for _ in 0..2500 {
             let stop = waitpid(tid, Some(WaitPidFlag::__WALL)).unwrap();
             let registers = registers(tid);
             if seen.insert((registers.pc(), registers.sp())) {

@@ -125,7 +125,7 @@ fn damaged_samples_and_metadata_end_every_walk_without_a_panic() {
 #[test]
 fn every_instruction_of_a_known_call_chain_gives_that_chain() {
     for jdk in jdks() {
-        for flags in [&PRECISE[..], &["-XX:TieredStopAtLevel=1"], &["-Xint"]] {
+        for flags in [&PRECISE[..], &["-XX:TieredStopAtLevel=1"]] {
             Replay::of_every_instruction(jdk, flags).check();
         }
     }

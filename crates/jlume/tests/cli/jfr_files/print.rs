@@ -32,20 +32,26 @@ pub fn assert_same_text(tool: &Jdk, args: &[&str], file: &Path) -> String {
     texts[0].clone()
 }
 
+/// A JDK's recording. JDK 8 leaves some constants out of later chunks, and the JDK's tool borrows them from earlier
+/// ones, so each chunk of its recording becomes a file in `folder`.
+fn comparable(jdk: &Jdk, folder: &Path) -> Vec<std::path::PathBuf> {
+    if jdk.version > 8 {
+        return vec![recording(jdk)];
+    }
+    let bytes = fs::read(recording(jdk)).unwrap();
+    let write = |(index, chunk)| {
+        let file = folder.join(format!("{index}.jfr"));
+        fs::write(&file, chunk).map(|()| file).unwrap()
+    };
+    Recording::open(&bytes).unwrap().raw_chunks().enumerate().map(write).collect()
+}
+
 #[test]
 fn json_equals_the_jdks_to_the_byte_on_every_jdk() {
     let Some(tool) = jdk(25) else { return };
     for jdk in jdks() {
-        let mut files = vec![recording(jdk)];
-        // JDK 8 leaves packages out of later chunks, and the JDK's tool borrows some of them from earlier ones.
         let folder = tempfile::tempdir().unwrap();
-        if jdk.version == 8 {
-            let bytes = fs::read(files.remove(0)).unwrap();
-            for (index, range) in Recording::open(&bytes).unwrap().chunk_ranges().iter().enumerate() {
-                files.push(folder.path().join(format!("{index}.jfr")));
-                fs::write(&files[index], &bytes[range.clone()]).unwrap();
-            }
-        }
+        let files = comparable(jdk, folder.path());
         let json: String = files.iter().map(|file| assert_same_bytes(tool, &["print", "--json"], file)).collect();
         for custom in ["shop.Primitives", "shop.Units", "shop.Inherited", "shop.Order", "EveryEvent$Bare"] {
             assert!(json.contains(&format!("\"type\": \"{custom}\"")), "JDK {} has no {custom}", jdk.version);
@@ -57,7 +63,9 @@ fn json_equals_the_jdks_to_the_byte_on_every_jdk() {
 fn text_equals_the_jdks_on_every_jdk() {
     let Some(tool) = jdk(25) else { return };
     for jdk in jdks() {
-        let text = assert_same_text(tool, &["print"], &recording(jdk));
+        let folder = tempfile::tempdir().unwrap();
+        let text: String =
+            comparable(jdk, folder.path()).iter().map(|file| assert_same_text(tool, &["print"], file)).collect();
         assert_eq!(text.contains("  Context: Order.id = \"order-17\"\n"), jdk.version >= 25);
     }
 }
