@@ -1,9 +1,8 @@
 //! A program that measures its own CPU split is the judge of every sampler.
 
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use jlume_testkit::{Jdk, Running, Stacks, as_root, jdks, native_library, newest_jdk};
+use jlume_testkit::{Jdk, Running, Stacks, as_root, jdks, native_library};
 
 use crate::jlume;
 use crate::record::{NOBODY, public_jlume};
@@ -69,12 +68,25 @@ fn with_the_flag_the_split_holds_for_phases_that_are_inlined_themselves() {
     }
 }
 
-/// Checks the split with both the program and jlume run by a user without privilege.
-fn check_unprivileged(program: &mut Command, seconds: f64) -> Stacks {
+/// `command` for a user without privilege. It goes before other tests, since jlume has to look while the program runs.
+fn unprivileged(command: &Command) -> Command {
+    let mut wrapped = Command::new("nice");
+    wrapped.args([
+        "-n",
+        "-15",
+        "setpriv",
+        "--clear-groups",
+        &format!("--reuid={NOBODY}"),
+        &format!("--regid={NOBODY}"),
+    ]);
+    wrapped.arg(command.get_program()).args(command.get_args());
+    wrapped
+}
+
+fn check_unprivileged(program: &Command, seconds: f64) -> Stacks {
     let folder = tempfile::tempdir().unwrap();
-    let mut program = Running::ready(program.uid(NOBODY).gid(NOBODY).current_dir(&folder));
-    let mut jlume = public_jlume(folder.path());
-    jlume.uid(NOBODY).gid(NOBODY);
+    let mut program = Running::ready(&mut unprivileged(program));
+    let jlume = unprivileged(&public_jlume(folder.path()));
     let recording = Recording::start(jlume, program.pid(), &["-F", "997", "--sampler", "perf"]);
     let (stacks, _) = check(&mut program, recording, seconds, 3.0);
     let expected = seconds * crate::recording::slowdown() * 997.0;
@@ -85,8 +97,8 @@ fn check_unprivileged(program: &mut Command, seconds: f64) -> Stacks {
 #[test]
 fn without_privilege_time_in_system_calls_goes_to_their_callers() {
     if as_root() {
-        for jdk in jdks().iter().step_by(2) {
-            let stacks = check_unprivileged(&mut program(jdk), 2.5);
+        for jdk in jdks().iter().skip(2) {
+            let stacks = check_unprivileged(&program(jdk), 2.5);
             assert!(stacks.with("Split.syscall").percent("readBytes;") > 70.0, "{stacks}");
             assert!(stacks.with("Split.jni").percent("[kernel]") < 10.0, "{stacks}");
         }
@@ -97,6 +109,6 @@ fn without_privilege_time_in_system_calls_goes_to_their_callers() {
 fn without_privilege_the_split_holds_between_calls_of_all_lengths_and_page_faults() {
     if as_root() {
         let flags = ["-Dkernel=true", "-XX:CompileCommand=dontinline,Split::touch"];
-        check_unprivileged(&mut program_with(newest_jdk(), &flags), 6.0);
+        check_unprivileged(&program_with(&jdks()[0], &flags), 6.0);
     }
 }

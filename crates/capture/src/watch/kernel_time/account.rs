@@ -14,6 +14,9 @@ const SLOW_FAULT: Duration = Duration::from_micros(10);
 const MANY_FAULTS: u64 = 100;
 /// Calls get at most this many times what the looks at them have shown.
 const MOST_SCALE: f64 = 3.0;
+/// A thread can lack samples for other reasons, so it gets at most this many times its system time. That time alone
+/// would not do: it is an estimate from the kernel's own ticks.
+const MOST_OF_SYSTEM_TIME: f64 = 1.25;
 /// For this many windows, time that nothing explains waits for something that does.
 const PATIENCE: u32 = 4;
 /// Frames that this many CPU samples in a row share are taken to have been there in between.
@@ -35,6 +38,8 @@ pub(super) struct Evidence {
 }
 
 struct Window {
+    end: Duration,
+    cpu_time: Duration,
     calls: Vec<Evidence>,
     /// What was used in it, unless the thread has ended before that could be read.
     used: Option<Usage>,
@@ -46,6 +51,11 @@ pub(super) struct Account {
     closed: Option<Window>,
     faults: Vec<CpuSample>,
     recent: VecDeque<CpuSample>,
+    /// The time and site of each CPU sample whose window has not been paid out.
+    uncounted: Vec<(Duration, Option<Site>)>,
+    /// In the windows that have: the periods without a sample, and those of system time.
+    unsampled: f64,
+    system_time: f64,
     /// The periods that have not been paid out, and for how many windows a whole one has not.
     debt: f64,
     windows_in_debt: u32,
@@ -55,8 +65,21 @@ pub(super) struct Account {
 
 impl Account {
     pub fn new(read: Usage) -> Self {
-        let (calls, closed, faults, recent, debt, windows_in_debt) = Default::default();
-        Self { read, calls, closed, faults, recent, debt, windows_in_debt, fraction: 0.5 }
+        let (calls, closed, faults, recent, uncounted, unsampled, system_time, debt, windows_in_debt) =
+            Default::default();
+        Self {
+            read,
+            calls,
+            closed,
+            faults,
+            recent,
+            uncounted,
+            unsampled,
+            system_time,
+            debt,
+            windows_in_debt,
+            fraction: 0.5,
+        }
     }
 
     pub fn add_call(&mut self, evidence: Evidence) {
@@ -67,19 +90,20 @@ impl Account {
         self.faults.push(sample);
     }
 
-    pub fn add_cpu_sample(&mut self, sample: CpuSample) {
+    pub fn add_cpu_sample(&mut self, sample: CpuSample, site: Option<Site>) {
+        self.uncounted.push((sample.time, site));
         self.recent.truncate(STEADY_SAMPLES - 1);
         self.recent.push_front(sample);
     }
 
     /// Ends a window at which the thread has this usage, and says whether page faults may have cost much of it.
-    pub fn close_window(&mut self, usage: Option<Usage>) -> bool {
+    pub fn close_window(&mut self, end: Duration, cpu_time: Duration, usage: Option<Usage>) -> bool {
         let used = usage.map(|usage| {
             let before = std::mem::replace(&mut self.read, usage);
             let system_time = usage.system_time.saturating_sub(before.system_time);
             Usage { system_time, faults: usage.faults.saturating_sub(before.faults) }
         });
-        self.closed = Some(Window { calls: std::mem::take(&mut self.calls), used });
+        self.closed = Some(Window { end, cpu_time, calls: std::mem::take(&mut self.calls), used });
         used.is_some_and(|used| used.faults >= MANY_FAULTS && !used.system_time.is_zero())
     }
 
@@ -87,18 +111,30 @@ impl Account {
         self.closed.is_some()
     }
 
-    /// Shares out the closed window's system time between its calls and the page faults.
+    /// The ticks that the kernel has dropped in the windows that are paid out.
+    fn dropped(&self) -> f64 {
+        self.unsampled.min(self.system_time * MOST_OF_SYSTEM_TIME)
+    }
+
+    /// Shares out the closed window's dropped ticks between its calls and the page faults.
     pub fn pay(&mut self, sites: &mut Sites, period: Duration, samples: &mut Vec<CpuSample>) {
-        let Some(Window { calls, used }) = self.closed.take() else { return };
+        let Some(Window { end, cpu_time, calls, used }) = self.closed.take() else { return };
+        let dropped_before = self.dropped();
+        self.unsampled += cpu_time.div_duration_f64(period);
+        for (_, site) in self.uncounted.extract_if(.., |(time, _)| *time <= end) {
+            self.unsampled -= 1.0;
+            site.into_iter().for_each(|site| sites.sampled(site));
+        }
         calls.iter().for_each(|call| sites.seen(call.site, call.periods));
         let in_kernel = |call: &Evidence| call.periods * sites.kernel_share(call.site);
         let in_calls: f64 = calls.iter().map(in_kernel).sum();
-        self.debt += used.map_or(in_calls, |used| used.system_time.div_duration_f64(period));
+        self.system_time += used.map_or(in_calls, |used| used.system_time.div_duration_f64(period));
+        self.debt += self.dropped() - dropped_before;
         let faults = std::mem::take(&mut self.faults);
         let fault_count = used.filter(|_| !faults.is_empty()).map_or(0, |used| used.faults);
         let likely_faults = (self.debt - in_calls).clamp(0.0, fault_count as f64 * SLOW_FAULT.div_duration_f64(period));
         let to_calls = (self.debt - likely_faults).clamp(0.0, in_calls * MOST_SCALE);
-        let to_faults = if fault_count >= MANY_FAULTS { self.debt - to_calls } else { likely_faults };
+        let to_faults = if fault_count >= MANY_FAULTS { (self.debt - to_calls).max(0.0) } else { likely_faults };
         self.debt -= to_calls + to_faults;
         let paid_calls =
             calls.iter().filter(|_| to_calls > 0.0).map(|call| (&call.sample, in_kernel(call) * to_calls / in_calls));

@@ -1,6 +1,7 @@
 //! The ticks that the kernel keeps from a user without privilege: all that land in kernel mode.
 //!
-//! A thread's system time says how many there were. Where they belong comes from two kinds of evidence. A running
+//! A thread's time on a CPU, less its samples, says how many there were.
+//! Where they belong comes from two kinds of evidence. A running
 //! thread that has left Java code can be read from its anchor, which shows the calls that it spends time in. And a
 //! thread with many page faults has those sampled, which needs no privilege.
 
@@ -131,9 +132,8 @@ impl KernelTime {
     }
 
     pub fn add_cpu_sample(&mut self, sample: &CpuSample, recorder: &Recorder) {
-        self.sites.sampled(Site::of(&sample.frames, &recorder.profile.symbols));
         if let Some(thread) = self.threads.get_mut(&sample.tid) {
-            thread.account.add_cpu_sample(sample.clone());
+            thread.account.add_cpu_sample(sample.clone(), Site::of(&sample.frames, &recorder.profile.symbols));
         }
     }
 
@@ -200,7 +200,7 @@ impl KernelTime {
                     (_, Some(_)) if walked.end != End::Root => {}
                     (site, Some(weight)) => {
                         let periods = weight.div_duration_f64(self.ticks.period);
-                        watched.account.add_call(Evidence { sample, site: site.unwrap_or(Site::Jvm), periods });
+                        watched.account.add_call(Evidence { sample, site: site.unwrap_or_default(), periods });
                     }
                     (None, None) => watched.account.add_fault(sample),
                     // The anchor tells of that time already.
@@ -220,9 +220,9 @@ impl KernelTime {
             let has_ended = thread.turn == Turn::Ended;
             thread.account.pay(&mut self.sites, self.ticks.period, &mut samples);
             if thread.unread >= LEAST_CPU_TIME || (is_last || has_ended) && !thread.unread.is_zero() {
-                thread.unread = Duration::ZERO;
+                let cpu_time = std::mem::take(&mut thread.unread);
                 let usage = usage(thread.pid, tid, recorder).filter(|_| !has_ended);
-                if thread.account.close_window(usage)
+                if thread.account.close_window(now, cpu_time, usage)
                     && (self.faulting.len() < MOST_FAULTING || self.faulting.contains_key(&tid))
                 {
                     self.faulting.insert(tid, now + FAULTING_TIME);

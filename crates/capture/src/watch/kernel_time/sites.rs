@@ -3,29 +3,40 @@
 //! An anchor does not say whether its thread is in the kernel. But CPU samples see exactly the rest, so what looks at
 //! anchors find beyond the samples in the same native method is kernel time.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use hashbrown::HashMap;
 use jlume_model::{FrameId, FrameKind, FunctionId, Symbols};
 
 /// Older evidence counts half each time that a site has been seen for this many periods.
 const MEMORY: f64 = 4000.0;
+/// Calls of one method are told apart by this many Java frames: reading one file is not like reading another.
+const CALLERS: usize = 8;
+/// What is known of the method counts for as much as this many periods of one of its calls.
+const METHOD_WEIGHT: f64 = 10.0;
+/// The table of calls is emptied at this size.
+const MOST_CALLS: usize = 20_000;
 
-/// What a thread has left Java code for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Site {
-    NativeMethod(FunctionId),
-    /// A foreign function, or a service of the JVM such as allocation.
-    Jvm,
+/// Where a thread has left Java code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Site {
+    /// The native method; `None` for a foreign function, or a service of the JVM such as allocation.
+    method: Option<FunctionId>,
+    /// A hash of the innermost Java frames.
+    callers: u64,
 }
 
 impl Site {
     /// The site of a stack, outermost frame first; `None` if it is in Java code, or has none.
     pub fn of(frames: &[FrameId], symbols: &Symbols) -> Option<Self> {
         let place = frames.iter().rposition(|frame| symbols[*frame].kind.is_java())?;
-        let is_outside = |frame: &FrameId| matches!(symbols[*frame].kind, FrameKind::Vm | FrameKind::Native);
-        match symbols[frames[place]] {
-            frame if frame.kind == FrameKind::NativeMethod => Some(Self::NativeMethod(frame.function)),
-            _ => frames[place..].iter().any(is_outside).then_some(Self::Jvm),
+        let (innermost, mut kinds) = (symbols[frames[place]], frames[place..].iter().map(|frame| symbols[*frame].kind));
+        if innermost.kind != FrameKind::NativeMethod {
+            return kinds.any(|kind| matches!(kind, FrameKind::Vm | FrameKind::Native)).then(Self::default);
         }
+        let mut hasher = DefaultHasher::new();
+        frames[..place].iter().rev().take(CALLERS).for_each(|frame| symbols[*frame].function.hash(&mut hasher));
+        Some(Self { method: Some(innermost.function), callers: hasher.finish() })
     }
 }
 
@@ -37,27 +48,41 @@ struct Time {
 }
 
 #[derive(Default)]
-pub(super) struct Sites(HashMap<Site, Time>);
+pub(super) struct Sites {
+    methods: HashMap<Option<FunctionId>, Time>,
+    calls: HashMap<Site, Time>,
+}
 
 impl Sites {
     /// Counts a CPU sample.
-    pub fn sampled(&mut self, site: Option<Site>) {
-        site.into_iter().for_each(|site| self.0.entry(site).or_default().sampled += 1.0);
+    pub fn sampled(&mut self, site: Site) {
+        self.times(site).into_iter().for_each(|time| time.sampled += 1.0);
     }
 
     /// Counts time that a look at an anchor stands for.
     pub fn seen(&mut self, site: Site, periods: f64) {
-        let time = self.0.entry(site).or_default();
-        time.seen += periods;
-        if time.seen > MEMORY {
-            *time = Time { seen: time.seen / 2.0, sampled: time.sampled / 2.0 };
+        for time in self.times(site) {
+            time.seen += periods;
+            if time.seen > MEMORY {
+                *time = Time { seen: time.seen / 2.0, sampled: time.sampled / 2.0 };
+            }
         }
     }
 
-    /// The kernel's share of the time at a site. An excess that chance can explain counts as none.
+    fn times(&mut self, site: Site) -> [&mut Time; 2] {
+        if self.calls.len() >= MOST_CALLS {
+            self.calls.clear();
+        }
+        [self.methods.entry(site.method).or_default(), self.calls.entry(site).or_default()]
+    }
+
+    /// The kernel's share of the time at a site. A method whose excess chance can explain has none.
     pub fn kernel_share(&self, site: Site) -> f64 {
-        let Time { seen, sampled } = self.0.get(&site).copied().unwrap_or_default();
-        let excess = seen - sampled;
-        if excess > 2.0 * (2.0 * sampled).sqrt() + sampled / 10.0 { excess / seen } else { 0.0 }
+        let Time { seen, sampled } = self.methods.get(&site.method).copied().unwrap_or_default();
+        if seen - sampled <= 2.0 * (2.0 * sampled).sqrt() + sampled / 10.0 {
+            return 0.0;
+        }
+        let call = self.calls.get(&site).copied().unwrap_or_default();
+        (1.0 - (call.sampled + METHOD_WEIGHT * sampled / seen) / (call.seen + METHOD_WEIGHT)).max(0.0)
     }
 }
