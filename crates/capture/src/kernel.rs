@@ -102,9 +102,8 @@ impl KernelFrames {
         }
     }
 
-    /// Where a function is. This reads the symbols.
+    /// Where a function is. This waits for the symbols.
     pub fn address_of(&mut self, name: &str) -> Option<u64> {
-        self.prepare();
         self.wait();
         let Table { functions, names } = self.table.as_ref()?;
         functions

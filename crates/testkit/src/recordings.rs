@@ -31,5 +31,5 @@ pub fn large_recording(load: Load, megabytes: u32) -> PathBuf {
 
 /// async-profiler's converter.
 pub fn converter_jar() -> PathBuf {
-    maven("tools.profiler:jfr-converter:4.1")
+    maven("tools.profiler:jfr-converter:4.5")
 }

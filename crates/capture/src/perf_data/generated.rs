@@ -50,7 +50,10 @@ impl Generated {
     /// The piece that held `address` at `time`, with its place. A runtime reports code a moment after it first runs.
     pub fn find(&self, address: u64, time: u64) -> Option<(usize, &Piece)> {
         let before = self.0[..self.0.partition_point(|piece| piece.start <= address)].iter().enumerate();
-        let holders = before.rev().take(MOST_OVERLAPS).filter(|(_, piece)| address < piece.end);
-        holders.min_by_key(|(_, piece)| (piece.time > time, piece.time.abs_diff(time)))
+        let mut holders = before.rev().take(MOST_OVERLAPS).filter(|(_, piece)| address < piece.end);
+        // A map has no times, and so nothing to choose by.
+        let first = holders.next()?;
+        let others = holders.take(if first.1.time == 0 { 0 } else { MOST_OVERLAPS });
+        others.chain([first]).min_by_key(|(_, piece)| (piece.time > time, piece.time.abs_diff(time)))
     }
 }

@@ -71,12 +71,16 @@ pub fn read(bytes: &[u8]) -> Result<Profile, Error> {
     placed.sort_by_key(|(time, ..)| *time);
 
     let mut tables = vec![Vec::new(); file.events.len()];
+    let mut order = Vec::new();
     let (mut lost, mut lost_samples, mut damaged) = (0u64, 0u64, 0);
     for (time, event, record) in placed {
         let count = |offset| Fields::at(record.body, offset).and_then(|mut fields| fields.u64()).unwrap_or(0);
         match record.kind {
             SAMPLE => match reader.sample(&file.events[event], record, time) {
-                Some(sample) => tables[event].push(sample),
+                Some(sample) => {
+                    order.push((event, tables[event].len(), reader.kernel_addresses.len()));
+                    tables[event].push(sample);
+                }
                 None => damaged += 1,
             },
             LOST => lost = lost.saturating_add(count(8)),
@@ -85,6 +89,7 @@ pub fn read(bytes: &[u8]) -> Result<Profile, Error> {
         }
     }
 
+    reader.add_kernel_frames(&order, &mut tables);
     let mut profile = reader.recorder.profile;
     let times = tables.iter().flatten().filter_map(|sample: &Sample| sample.time);
     (profile.provenance.start, profile.provenance.end, profile.provenance.host) =
@@ -109,8 +114,10 @@ struct Reader {
     thread_names: HashMap<u32, StringId>,
     /// Whether the recording's kernel is the one that is running here.
     is_this_kernel: bool,
-    /// How far that has moved since, if it is.
-    kernel_shift: Option<u64>,
+    /// If it is, one of its symbols and the address that this had.
+    kernel_anchor: Option<(String, u64)>,
+    /// The kernel addresses of all samples, innermost first. They are named last, while the symbols are being read.
+    kernel_addresses: Vec<u64>,
     frames: Vec<FrameId>,
     /// How many mappings the living processes have copied from their parents.
     inherited: usize,
@@ -123,9 +130,19 @@ impl Reader {
         let disk = Disk { arch, is_here, build_ids: std::mem::take(&mut file.build_ids) };
         let is_this_kernel = is_here
             && file.kernel_release.as_ref().is_none_or(|release| Some(release) == host::kernel_release().as_ref());
-        let (processes, thread_names, kernel_shift, frames) = Default::default();
+        let (processes, thread_names, kernel_anchor, kernel_addresses, frames) = Default::default();
         let (recorder, inherited) = (Recorder::new(false), 0);
-        Self { recorder, disk, processes, thread_names, is_this_kernel, kernel_shift, frames, inherited }
+        Self {
+            recorder,
+            disk,
+            processes,
+            thread_names,
+            is_this_kernel,
+            kernel_anchor,
+            kernel_addresses,
+            frames,
+            inherited,
+        }
     }
 
     fn process(&mut self, pid: u32) -> &mut Recorded {
@@ -174,7 +191,8 @@ impl Reader {
         let identity = if record.kind == MMAP2 { fields.bytes(32)? } else { &[] };
         let path = fields.text();
         if let Some(symbol) = path.strip_prefix("[kernel.kallsyms]").filter(|_| pid == KERNEL && self.is_this_kernel) {
-            self.kernel_shift = self.recorder.kernel.address_of(symbol).map(|now| now.wrapping_sub(file_offset));
+            self.kernel_anchor = Some((symbol.to_owned(), file_offset));
+            self.recorder.kernel.prepare();
         }
         if let Some(id) = identity
             .first()
@@ -195,11 +213,28 @@ impl Reader {
         Some(())
     }
 
+    /// `order` has each sample's event and row, and where its kernel addresses end.
+    fn add_kernel_frames(&mut self, order: &[(usize, usize, usize)], tables: &mut [Vec<Sample>]) {
+        let Self { recorder: Recorder { kernel, profile, .. }, kernel_anchor, kernel_addresses, frames, .. } = self;
+        // The kernel may have moved since, at a restart.
+        let anchor = kernel_anchor.as_ref().filter(|_| !kernel_addresses.is_empty());
+        let shift = anchor.and_then(|(symbol, then)| Some(kernel.address_of(symbol)?.wrapping_sub(*then)));
+        let mut start = 0;
+        for &(event, row, end) in order {
+            frames.clear();
+            for address in &kernel_addresses[std::mem::replace(&mut start, end)..end] {
+                kernel.push(shift.map(|shift| address.wrapping_add(shift)), frames, &mut profile.symbols);
+            }
+            let stack = &mut tables[event][row].stack;
+            *stack = frames.iter().rev().fold(*stack, |parent, &frame| Some(profile.symbols.push(parent, frame)));
+        }
+    }
+
     fn sample(&mut self, event: &event::Event, record: &Record<'_>, time: Option<u64>) -> Option<Sample> {
         let sample = event.sample(record.body)?;
         let (pid, at) = (sample.pid.unwrap_or(0), time.unwrap_or(0));
         self.process(pid);
-        let Self { recorder, disk, processes, frames, kernel_shift, .. } = self;
+        let Self { recorder, disk, processes, frames, kernel_addresses, .. } = self;
         let (process, symbols) = (processes.get_mut(&pid)?, &mut recorder.profile.symbols);
         let word = |word: &[u8; 8]| u64::from_le_bytes(*word);
         let registers =
@@ -217,9 +252,7 @@ impl Reader {
             match (is_user, registers) {
                 (true, Some(_)) => {}
                 (true, None) => process.extend(address, at, disk, symbols, frames),
-                (false, _) => {
-                    recorder.kernel.push(kernel_shift.map(|shift| address.wrapping_add(shift)), frames, symbols)
-                }
+                (false, _) => kernel_addresses.push(address),
             }
         }
         let snapshot = registers

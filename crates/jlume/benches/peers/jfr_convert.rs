@@ -12,7 +12,7 @@ pub fn suite() {
         "The newest JDK records execution samples and every TLAB allocation of two programs: javac with whole stacks \
          (heavy in stacks), and a small service (heavy in events). Each tool turns the file into a flame graph of \
          allocated bytes; jlume's page also holds every other event, a timeline and findings. The peer is \
-         async-profiler's converter 4.1 on the same JDK. Memory is the peak resident set. Median of three runs.\n"
+         async-profiler's converter 4.5 on the same JDK. Memory is the peak resident set. Median of three runs.\n"
     );
     println!("| Recording | Output | jlume | Converter | Speed-up | jlume memory | Converter memory | Share |");
     println!("|---|---|--:|--:|--:|--:|--:|--:|");
