@@ -16,6 +16,8 @@ pub struct Finding {
     pub cost: Cost,
     /// Whether it is a fault. A healthy program has hot code too, and that is no alarm.
     pub alarm: bool,
+    /// The kinds of the findings that had the same cause, and were merged into this one.
+    pub also: Vec<FindingKind>,
     /// The samples that show it.
     pub evidence: Evidence,
 }
@@ -50,6 +52,27 @@ pub enum FindingKind {
     Pinning,
     /// A pool with no free member.
     PoolExhaustion,
+}
+
+impl FindingKind {
+    /// A few words for it, as they stand inside a sentence.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::HotCode => "hot code",
+            Self::Kernel => "kernel time",
+            Self::Native => "native code",
+            Self::Allocation => "allocation",
+            Self::Lock => "contended lock",
+            Self::Blocking => "blocking calls",
+            Self::Leak => "leak",
+            Self::Stall => "stall",
+            Self::GcPressure => "GC pressure",
+            Self::JitPressure => "JIT pressure",
+            Self::Exceptions => "exceptions",
+            Self::Pinning => "pinned virtual threads",
+            Self::PoolExhaustion => "pool exhaustion",
+        }
+    }
 }
 
 /// What a [`Finding`] costs.

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::noise::{Pair, Sum};
 use super::run::Run;
 use super::{DiffError, Side};
+use crate::figures::seconds;
 
 /// What is taken to be equal in the two runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,15 +31,6 @@ pub struct Scales {
     second: Option<f64>,
     share: f64,
     run: Option<f64>,
-}
-
-/// The seconds that a weight of 1 stands for.
-fn seconds(event: &Event) -> Option<f64> {
-    match event.unit {
-        Unit::Samples => event.period.map(|period| period.as_secs_f64()).filter(|period| *period > 0.0),
-        Unit::Nanoseconds => Some(1e-9),
-        _ => None,
-    }
 }
 
 impl Scales {

@@ -1,38 +1,52 @@
 //! The rules that turn a profile into findings.
+//!
+//! [`Facts`] reads each stack and sample once. Each rule then looks for one kind of problem, and `ranking` merges and
+//! orders what they found.
 
-use hashbrown::HashMap;
-use jlume_model::{Profile, Weight};
+mod activity;
+mod allocation;
+mod blocking;
+mod contention;
+mod exceptions;
+mod facts;
+mod gc;
+mod hot_code;
+mod jit;
+mod leak;
+mod lock;
+mod native;
+mod pinning;
+mod pool;
+mod ranking;
+mod signs;
+mod stacks;
+mod stall;
+mod sums;
+#[cfg(test)]
+mod tests;
 
-use crate::{Cost, Evidence, Finding, FindingKind, Ownership};
+use jlume_model::Profile;
 
-/// The share of the CPU from which a method is worth naming.
-const HOT_SHARE: f64 = 0.1;
+use self::facts::Facts;
+use crate::{Finding, Ownership};
 
 /// What `profile` shows, most important first.
 pub fn findings(profile: &Profile, ownership: &Ownership) -> Vec<Finding> {
-    let Some(table) = profile.table("cpu") else { return Vec::new() };
-    let culprits = ownership.culprits(&profile.symbols);
-    let mut weights = HashMap::new();
-    for sample in &table.samples {
-        if let Some(culprit) = sample.stack.and_then(|stack| culprits[stack.index()]) {
-            *weights.entry(culprit).or_insert(0.0) += sample.weight as f64;
-        }
-    }
-    let total = table.total(Weight::Event) as f64;
-    let shares = weights.into_iter().map(|(name, weight)| (&profile.symbols[name], weight / total));
-    let mut hot: Vec<_> = shares.filter(|(_, share)| *share >= HOT_SHARE).collect();
-    hot.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-    hot.into_iter().map(|(name, share)| hot_code(name, share)).collect()
-}
-
-fn hot_code(name: &str, share: f64) -> Finding {
-    let text = format!("{:.0}% of CPU", share * 100.0);
-    Finding {
-        kind: FindingKind::HotCode,
-        summary: format!("{name} and the library code that it calls take {text}."),
-        culprit: Some(name.to_owned()),
-        cost: Cost { share, text },
-        alarm: false,
-        evidence: Evidence { event: Some("cpu".to_owned()), frame: Some(name.to_owned()), ..Evidence::default() },
-    }
+    let facts = &Facts::new(profile, ownership);
+    let contentions = contention::all(facts);
+    let found = [
+        stall::find(facts, &contentions),
+        lock::find(facts, &contentions),
+        pinning::find(facts),
+        pool::find(facts),
+        blocking::find(facts),
+        leak::find(facts),
+        gc::find(facts),
+        jit::find(facts),
+        exceptions::find(facts),
+        allocation::find(facts),
+        native::find(facts),
+        hot_code::find(facts),
+    ];
+    ranking::rank(found.into_iter().flatten().collect())
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use jlume_analysis::{Finding, Ownership, findings};
 use jlume_model::names::printable;
 use jlume_model::{Profile, Provenance, Quality, SampleTable, Timestamp, Weight};
 use serde_json::{Value, json};
@@ -23,6 +24,9 @@ pub struct Args {
     /// How many methods to list
     #[arg(short = 'n', long, default_value_t = 20, value_name = "N")]
     top: usize,
+    /// The application's own package, whose methods the findings blame; may repeat [default: inferred]
+    #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
+    app: Vec<String>,
     #[command(flatten)]
     selection: Selection,
 }
@@ -30,14 +34,23 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let selected = args.selection.read(&args.inputs, false)?;
     let (profile, table) = (&selected.profile, selected.table());
-    let text =
-        if args.json { format!("{:#}\n", json(profile, table, args.top)) } else { text(profile, table, args.top) };
+    let ownership = Ownership::infer(profile, &args.app);
+    if !args.app.is_empty() && ownership.culprits(&profile.symbols).iter().all(Option::is_none) {
+        crate::say(&format!("No sampled method is in {}; check --app", args.app.join(" or ")));
+    }
+    let findings = findings(profile, &ownership);
+    let text = if args.json {
+        format!("{:#}\n", json(profile, table, &findings, ownership.packages(), args.top))
+    } else {
+        text(profile, table, &findings, args.top)
+    };
     io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn text(profile: &Profile, table: &SampleTable, rows: usize) -> String {
+fn text(profile: &Profile, table: &SampleTable, findings: &[Finding], rows: usize) -> String {
     let mut text = heading(&profile.provenance);
+    text += &summary::findings(findings);
     text += &summary::text(profile, table, rows);
     if let Some(line) = summary::other_events(profile, table) {
         text += &format!("{}\n", printable(&line));
@@ -62,7 +75,7 @@ fn heading(provenance: &Provenance) -> String {
     if line.is_empty() { line } else { format!("{}\n\n", printable(&line)) }
 }
 
-fn json(profile: &Profile, table: &SampleTable, rows: usize) -> Value {
+fn json(profile: &Profile, table: &SampleTable, findings: &[Finding], app: &[String], rows: usize) -> Value {
     let provenance = &profile.provenance;
     let time = |time: Option<Timestamp>| time.filter(is_date).map(|time| local(time).timestamp().to_string());
     let total = table.total(Weight::Event);
@@ -76,7 +89,8 @@ fn json(profile: &Profile, table: &SampleTable, rows: usize) -> Value {
         })
     });
     json!({
-        "findings": [],
+        "findings": findings,
+        "app": app,
         "provenance": {
             "target": provenance.target,
             "pid": provenance.pid,

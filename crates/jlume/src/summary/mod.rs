@@ -4,8 +4,13 @@ mod waits;
 
 use std::fmt::Write;
 
+use jlume_analysis::Finding;
+pub use jlume_analysis::{amount, grouped};
 use jlume_model::names::printable;
 use jlume_model::{HotFunction, Profile, Quality, SampleTable, Unit, Weight, hot_functions};
+
+/// How many findings the terminal shows.
+const FINDINGS: usize = 12;
 
 /// The hottest methods, the line on quality and the notes. Names in it are safe to print.
 pub fn text(profile: &Profile, table: &SampleTable, rows: usize) -> String {
@@ -106,22 +111,23 @@ pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", (100.0 * part as f64 / whole as f64).min(99.9))
 }
 
-/// A weight as people read it: `1,234`, `3.2 MiB`, `14.0 ms`.
-pub fn amount(value: u64, unit: Unit) -> String {
-    let (step, names): (f64, &[&str]) = match unit {
-        Unit::Bytes => (1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]),
-        Unit::Nanoseconds => (1000.0, &["ns", "µs", "ms", "s"]),
-        Unit::Billionths => return (value as f64 / 1e9).to_string(),
-        Unit::Samples | Unit::Count | Unit::Ratio => return grouped(value),
-    };
-    let power = (value.max(1).ilog(step as u64) as usize).min(names.len() - 1);
-    format!("{:.*} {}", power.min(1), value as f64 / step.powi(power as i32), names[power])
-}
-
-/// A number with commas between thousands.
-pub fn grouped(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+/// The most important findings, numbered and followed by an empty line. Names in it are safe to print.
+pub fn findings(findings: &[Finding]) -> String {
+    if findings.is_empty() {
+        return String::new();
     }
+    let mut text = match findings.iter().filter(|finding| finding.alarm).count() {
+        0 => "Findings: no alarms\n".to_owned(),
+        1 => "Findings: 1 alarm, marked !\n".to_owned(),
+        alarms => format!("Findings: {alarms} alarms, marked !\n"),
+    };
+    for (place, finding) in (1..).zip(findings.iter().take(FINDINGS)) {
+        let mark = if finding.alarm { '!' } else { ' ' };
+        let _ = writeln!(text, "{place:>3}. {mark} {}: {}", finding.kind.label(), printable(&finding.cost.text));
+        let _ = writeln!(text, "       {}", printable(&finding.summary));
+    }
+    if findings.len() > FINDINGS {
+        let _ = writeln!(text, "{} more in `jlume report --json`", findings.len() - FINDINGS);
+    }
+    text + "\n"
 }

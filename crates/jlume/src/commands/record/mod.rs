@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use jlume_analysis::{Ownership, findings};
 use jlume_capture::{Capture, Error, Options, Rate, Sampler, State, discovery};
 use jlume_linux::host;
 use jlume_linux::perf::{NameError, NamedEvent};
@@ -120,6 +121,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (profile, written) = store.finish(capture.finish());
     if let Some(table) = profile.main_table() {
         say("");
+        summary::findings(&findings(&profile, &Ownership::infer(&profile, &args.output.app))).lines().for_each(say);
         summary::text(&profile, table, SUMMARY_ROWS).lines().for_each(say);
     }
     let status = child.map(|child| launch::wait(child, &interrupt)).transpose()?;
