@@ -58,7 +58,7 @@ public class Ledger extends Handler.Abstract {
         mailers.submit(Ledger::deliverMail);
         System.out.println("ready " + server.getURI().getPort());
         for (Scanner input = new Scanner(System.in); input.hasNextLine(); input.nextLine()) {
-            Janitor.entries = IntStream.range(0, 3_000_000).mapToObj(entry -> new int[] {entry}).toList();
+            Janitor.entries = IntStream.range(0, 2_000_000).mapToObj(entry -> new int[] {entry}).toList();
             System.gc();
             faulty = true;
             System.out.println("faulty");
@@ -90,7 +90,7 @@ class Tokens {
 
 /** Time in native code. */
 class Archive {
-    static final byte[] PAGE = new byte[48 << 10];
+    static final byte[] PAGE = new byte[128 << 10];
 
     static {
         Random random = new Random(1);
@@ -121,7 +121,7 @@ class Reports {
         String connection = Connections.borrow();
         try {
             if (Ledger.faulty) {
-                Thread.sleep(60);
+                Thread.sleep(100);
             }
             return connection;
         } finally {
@@ -155,13 +155,13 @@ class Janitor {
     }
 }
 
-/** Work for the JIT compilers without end: a new class for each request. */
+/** Work for the JIT compilers without end: new classes for each request. */
 class Formulas {
     static long evaluate() throws Exception {
-        LongUnaryOperator formula = Ledger.faulty ? compile() : new Formula();
         long sum = 0;
-        for (int i = 0; i < 400; i++) {
-            sum += formula.applyAsLong(i);
+        for (int row = 0; row < (Ledger.faulty ? 30 : 1); row++) {
+            LongUnaryOperator formula = Ledger.faulty ? compile() : new Formula();
+            sum += formula.applyAsLong(row);
         }
         return sum;
     }
@@ -177,7 +177,7 @@ class Formulas {
 class Formula implements LongUnaryOperator {
     @Override
     public long applyAsLong(long amount) {
-        for (int i = 0; i < 300; i++) {
+        for (int i = 0; i < 3_000; i++) {
             amount += Long.rotateLeft(amount, i) % 7 + Math.floorMod(amount, 11) + Math.floorDiv(amount, 13 + i);
         }
         return amount;

@@ -58,7 +58,7 @@ public class Shop {
 class Pricing {
     static long bestBundle() {
         long best = 1;
-        for (int i = Shop.faulty ? 2_000_000 : 2_000; i > 0; i--) {
+        for (int i = Shop.faulty ? 3_000_000 : 2_000; i > 0; i--) {
             best = best * 31 + (best >>> 7) % 1_000_003;
         }
         return best;
@@ -69,7 +69,7 @@ class Pricing {
 class Receipts {
     static String render() {
         String text = "";
-        for (int line = Shop.faulty ? 600 : 20; line > 0; line--) {
+        for (int line = Shop.faulty ? 700 : 20; line > 0; line--) {
             text = text.concat("one more line of the receipt, with its price\n");
         }
         return text;
@@ -87,7 +87,7 @@ class Inventory {
         return ++reserved;
     }
 
-    static void audit() throws InterruptedException { Thread.sleep(15); }
+    static void audit() throws InterruptedException { Thread.sleep(25); }
 }
 
 /** A slow blocking call. */

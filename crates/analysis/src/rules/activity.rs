@@ -1,11 +1,11 @@
 //! What each thread did and when, from wall-clock samples or, failing those, from the events that time a wait.
 
 use hashbrown::HashMap;
-use jlume_model::{Profile, Sample, SampleTable, StackId, StringId, ThreadId, ThreadState, Unit};
+use jlume_model::{Profile, Sample, SampleTable, SpanKind, StackId, StringId, ThreadId, ThreadState, Unit};
 
 use super::signs::Signs;
 use super::stacks::Reading;
-use super::sums::Stretch;
+use super::sums::{Stretch, common, stretch, union};
 use crate::figures::seconds;
 
 /// The tables whose samples each time a wait.
@@ -37,11 +37,14 @@ impl Doing {
             _ if has(Signs::MONITOR) => Self::Lock,
             _ if has(Signs::LISTEN) => Self::Idle,
             _ if has(Signs::SLEEP) => Self::Sleep,
-            _ if has(Signs::SOCKET) => Self::Io,
+            // The JVM itself holds the thread, as it does for a collection.
+            Some(State::Waiting) if !has(Signs::PARK) => Self::Running,
+            _ if has(Signs::SOCKET.with(Signs::FILE)) => Self::Io,
+            // Nothing tells the threads of the JVM and of frameworks that run from those that wait for work.
+            None if reading.culprit.is_none() && !has(Signs::LOCK) => Self::Idle,
             Some(State::Io) => Self::Io,
             Some(State::Sleeping) if !has(Signs::PARK) => Self::Io,
-            // The JVM itself holds the thread, as it does for a collection.
-            Some(State::Waiting) | None if !has(Signs::PARK) => Self::Running,
+            None if !has(Signs::PARK) => Self::Running,
             _ if has(Signs::LOCK) => Self::Lock,
             _ if has(Signs::BORROW) => Self::Borrow,
             _ if has(Signs::RESULT) => Self::Result,
@@ -97,7 +100,13 @@ impl Activities {
         if let Some(period) = wall.and_then(|wall| wall.event.period) {
             this.join(period.as_nanos() as u64 / 2);
         }
+        let pauses = profile.spans.iter().filter(|span| matches!(span.kind, SpanKind::GcPause | SpanKind::Safepoint));
+        let pauses = union(pauses.map(stretch), 0);
         for it in &mut this.all {
+            // While the JVM has stopped everyone, no lock, pool or peer is to blame for a wait.
+            if it.doing != Doing::Running {
+                it.weight = (it.weight - common(&pauses, &it.when)).max(0.0);
+            }
             let reading = it.stack.map_or_else(Reading::default, |stack| readings[stack.index()]);
             let is_virtual = it.thread.is_some_and(|id| profile.symbols[id].is_virtual);
             let takes_tasks = reading.all.has(Signs::WORKER) && this.idle.contains_key(&it.thread);

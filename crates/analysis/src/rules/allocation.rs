@@ -21,7 +21,8 @@ pub fn find(facts: &Facts) -> Vec<Finding> {
         .filter_map(|(culprit, samples)| {
             let own = weight(samples.iter().copied());
             let (share, rate) = (own / all, seconds.map(|seconds| own / seconds));
-            if share < LEAST_SHARE || rate.is_some_and(|rate| rate < LEAST_RATE) {
+            let least = if culprit.is_some() { LEAST_RATE } else { ALARM_RATE / 4.0 };
+            if share < LEAST_SHARE || rate.is_some_and(|rate| rate < least) {
                 return None;
             }
             let class = commonest(samples.iter().map(|it| (facts.subject(it), it.weight as f64)));

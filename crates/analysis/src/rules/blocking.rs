@@ -68,6 +68,8 @@ fn calls(facts: &Facts, waits: &[&Activity], events: &[&Sample]) -> (Option<f64>
     }
     // Samples cannot tell one long call from many in a row, so where slow calls were timed, their absence decides.
     let is_socket = waits.iter().all(|it| facts.of(it.stack).inner.has(Signs::SOCKET));
-    let is_known = waits.iter().all(|it| !it.when.is_empty()) && !(is_socket && facts.profile.table("lock").is_some());
+    // Flight Recorder was on if it has left either table.
+    let were_timed = is_socket && ["socket-io", "leak"].iter().any(|table| facts.profile.table(table).is_some());
+    let is_known = !were_timed && waits.iter().all(|it| !it.when.is_empty());
     (is_known.then(|| total(waits) / waits.len() as f64), None)
 }

@@ -88,7 +88,8 @@ fn covered(waits: &[&Activity]) -> f64 {
 }
 
 fn stalls(facts: &Facts, waits: &[&Activity]) -> Vec<Stretch> {
-    let stalls = union(waits.iter().map(|it| it.when.clone()).filter(|when| length(when) >= STALL_SECONDS), 0);
+    let long = waits.iter().filter(|it| it.weight.min(length(&it.when)) >= STALL_SECONDS);
+    let stalls = union(long.map(|it| it.when.clone()), 0);
     let inside: f64 = waits.iter().filter(|it| overlaps(&stalls, &it.when)).map(|it| it.weight).sum();
     let is_rare = facts.seconds().is_some_and(|seconds| covered(waits) < STALLED_SHARE * seconds);
     if is_rare && inside >= total(waits) / 2.0 { stalls } else { Vec::new() }

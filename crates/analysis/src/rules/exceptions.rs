@@ -31,7 +31,9 @@ pub fn find(facts: &Facts) -> Vec<Finding> {
     let found = groups.into_iter().filter_map(|(culprit, samples)| {
         let share = if samples.is_empty() { 1.0 } else { weight(samples.iter().copied()) / all };
         let (cpu, rate) = (facts.cpu_cost(cpu * share), rate.map(|rate| rate * share));
-        let alarm = rate.is_some_and(|rate| rate >= STORM_RATE);
+        // Some servers throw one or two for each connection that closes.
+        let storm = if culprit.is_some() { STORM_RATE } else { 20.0 * STORM_RATE };
+        let alarm = rate.is_some_and(|rate| rate >= storm);
         if share < LEAST_SHARE || !alarm && cpu.share < LEAST_CPU {
             return None;
         }

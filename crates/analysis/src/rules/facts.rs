@@ -7,7 +7,7 @@ use jlume_model::{
 use super::activity::{Activities, Activity, Doing, total};
 use super::signs::Signs;
 use super::stacks::{self, Reading};
-use super::sums::{Stretch, commonest, heaviest, length, percent};
+use super::sums::{Stretch, commonest, heaviest, length, percent, stretch};
 use crate::figures::seconds;
 use crate::{Cost, Evidence, Finding, FindingKind, Ownership};
 
@@ -107,7 +107,7 @@ impl<'a> Facts<'a> {
 
     pub fn spans(&self, kind: SpanKind) -> impl Iterator<Item = (&'a Span, Stretch)> {
         let spans = self.profile.spans.iter().filter(move |span| span.kind == kind);
-        spans.map(|span| (span, span.start.nanos()..span.start.after(span.duration).nanos()))
+        spans.map(|span| (span, stretch(span)))
     }
 
     /// The CPU samples with one of these signs.

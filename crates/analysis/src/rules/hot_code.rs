@@ -11,7 +11,7 @@ use crate::{Finding, FindingKind};
 const LEAST_SHARE: f64 = 0.04;
 /// Fewer samples, or less of one CPU, is not worth a mention.
 const LEAST_SAMPLES: f64 = 8.0;
-const LEAST_CORES: f64 = 0.01;
+const LEAST_CORES: f64 = 0.003;
 
 pub fn find(facts: &Facts) -> Vec<Finding> {
     let hot = users(facts, |code| matches!(code, Code::Java | Code::Vm)).into_iter();

@@ -58,7 +58,7 @@ fn persistent<'s>(facts: &Facts, samples: impl Iterator<Item = &'s Sample>, leas
     let groups = group(samples.filter(|it| !is_starting(it)), |it| facts.of(it.stack).culprit).into_iter();
     let lasting = groups.filter_map(|(culprit, samples)| {
         let times = || samples.iter().filter_map(|it| it.time);
-        let lasts = samples.len() > 2 && times().max()?.since(times().min()?).as_secs_f64() >= half;
+        let lasts = samples.len() > 1 && times().max()?.since(times().min()?).as_secs_f64() >= half;
         Some((culprit?, weight(samples.iter().copied()))).filter(|it| lasts && it.1 >= least)
     });
     lasting.max_by(|a, b| a.1.total_cmp(&b.1))

@@ -41,6 +41,7 @@ impl Signs {
     pub const CLASS_PATH: Self = Self(1 << 22);
     /// Runs once, as the program or a class starts.
     pub const STARTING: Self = Self(1 << 23);
+    pub const FILE: Self = Self(1 << 24);
 
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -103,6 +104,7 @@ const JDK: &[(Signs, &[&str])] = &[
         ],
     ),
     (Signs::SOCKET, &["java.net.Socket", "sun.nio.ch.NioSocketImpl.", "sun.nio.ch.SocketChannelImpl."]),
+    (Signs::FILE, &["java.io.FileInputStream.read", "java.io.FileDescriptor.sync", "sun.nio.ch.FileChannelImpl."]),
     (Signs::LISTEN, &["java.net.ServerSocket.", "sun.nio.ch.ServerSocketChannelImpl.", "sun.nio.ch.SelectorImpl."]),
     (
         Signs::WORKER,
@@ -141,6 +143,6 @@ const NATIVE: &[(Signs, &[&str])] = &[
         &["WorkerThread::run", "GangWorker::", "GCTaskThread::", "ConcurrentGCThread::run", "VM_GenCollect"],
     ),
     (Signs::COLLECTOR, &["VM_G1", "VM_Parallel", "VM_Serial"]),
-    (Signs::COMPILER, &["CompileBroker::"]),
+    (Signs::COMPILER, &["CompileBroker::compiler_thread_loop", "CompileBroker::invoke_compiler"]),
     (Signs::SYSTEM_CALL, &["entry_SYSCALL", "do_syscall_64", "el0t_64_sync", "asm_exc_"]),
 ];

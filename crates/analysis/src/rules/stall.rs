@@ -34,12 +34,13 @@ pub fn find(facts: &Facts, contentions: &[Contention]) -> Vec<Finding> {
 fn by_collector(facts: &Facts, pauses: &[Stretch]) -> Option<Finding> {
     let long: Vec<_> = pauses.iter().filter(|pause| length(pause) >= PAUSE).cloned().collect();
     let cause = gc::Cause::of(facts, &long);
-    // The collector's own long pauses are as rare as it can make them, so only those that were asked for set the beat.
-    let stalls = if cause.asked.is_empty() { &long } else { &cause.asked };
+    // Collectors aim to stay below the longer limit, but a pause that was asked for is needless at any length.
+    let longest: Vec<_> = long.iter().filter(|pause| length(pause) >= RECURRING).cloned().collect();
+    let stalls = if cause.asked.is_empty() { &longest } else { &cause.asked };
     let why = || format!("the garbage collector stops every thread{}", cause.words);
     let mut finding = stall(facts, stalls, cause.culprit, cause.event, why)?;
     finding.alarm |= cause.asked.len() > 1;
-    (finding.alarm || stalls.len() > 2).then_some(finding)
+    finding.alarm.then_some(finding)
 }
 
 fn by_safepoints(facts: &Facts, pauses: &[Stretch]) -> Vec<Finding> {
@@ -62,7 +63,7 @@ fn by_safepoints(facts: &Facts, pauses: &[Stretch]) -> Vec<Finding> {
         };
         let mut finding = stall(facts, &stalls, culprit, event, why)?;
         finding.alarm |= event == "wall" && stalls.len() > 1;
-        (finding.alarm || stalls.len() > 2).then_some(finding)
+        finding.alarm.then_some(finding)
     });
     operations.take(MOST_OF_A_KIND).collect()
 }

@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use jlume_model::{Timestamp, Unit};
+use jlume_model::{Span, Timestamp, Unit};
 
 use crate::{TimeRange, amount};
 
@@ -57,6 +57,17 @@ pub fn union(stretches: impl IntoIterator<Item = Stretch>, gap: u64) -> Vec<Stre
 /// Whether a [`union`] has any time in common with `stretch`.
 pub fn overlaps(union: &[Stretch], stretch: &Stretch) -> bool {
     union.get(union.partition_point(|it| it.end <= stretch.start)).is_some_and(|it| it.start <= stretch.end)
+}
+
+/// The seconds that a [`union`] has in common with `stretch`.
+pub fn common(union: &[Stretch], stretch: &Stretch) -> f64 {
+    let later = &union[union.partition_point(|it| it.end <= stretch.start)..];
+    let inside = later.iter().take_while(|it| it.start < stretch.end);
+    inside.map(|it| length(&(it.start.max(stretch.start)..it.end.min(stretch.end)))).sum()
+}
+
+pub fn stretch(span: &Span) -> Stretch {
+    span.start.nanos()..span.start.after(span.duration).nanos()
 }
 
 pub fn length(stretch: &Stretch) -> f64 {
