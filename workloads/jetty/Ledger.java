@@ -80,7 +80,7 @@ class Tokens {
         try (InputStream random = new FileInputStream("/dev/urandom")) {
             int token = 0;
             byte[] block = new byte[4096];
-            for (int i = Ledger.faulty ? 400 : 1; i > 0; i--) {
+            for (int i = Ledger.faulty ? 1000 : 1; i > 0; i--) {
                 token += random.read(block) + block[0];
             }
             return token;

@@ -71,7 +71,9 @@ fn named_holders<'a>(facts: &'a Facts, waits: &[&Activity]) -> Vec<(&'a Activity
 fn likely_holders<'a>(facts: &'a Facts, waiter: StringId, waits: &[&Activity]) -> Vec<(&'a Activity, f64)> {
     let class = |method: StringId| facts.name(Some(method)).rsplit_once('.').map(|it| it.0);
     let (waited, own_class) = (union(waits.iter().map(|it| it.when.clone()), 0), class(waiter));
-    let others = facts.activities.all.iter().filter(|it| it.doing != Doing::Lock && !it.when.is_empty());
+    // Whoever waits for a condition has given the lock up.
+    let may_hold = |it: &&Activity| !matches!(it.doing, Doing::Lock | Doing::Queue) && !it.when.is_empty();
+    let others = facts.activities.all.iter().filter(may_hold);
     let during = others.filter(|it| overlaps(&waited, &it.when));
     let inside = during.filter(|it| facts.own_methods(it.stack).take(3).any(|method| class(method) == own_class));
     // A thread that sleeps all along in that class has nothing to do with the waits.
