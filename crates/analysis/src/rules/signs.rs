@@ -42,6 +42,7 @@ impl Signs {
     /// Runs once, as the program or a class starts.
     pub const STARTING: Self = Self(1 << 23);
     pub const FILE: Self = Self(1 << 24);
+    pub const JNI: Self = Self(1 << 25);
 
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -144,5 +145,6 @@ const NATIVE: &[(Signs, &[&str])] = &[
     ),
     (Signs::COLLECTOR, &["VM_G1", "VM_Parallel", "VM_Serial"]),
     (Signs::COMPILER, &["CompileBroker::compiler_thread_loop", "CompileBroker::invoke_compiler"]),
+    (Signs::JNI, &["Java_"]),
     (Signs::SYSTEM_CALL, &["entry_SYSCALL", "do_syscall_64", "el0t_64_sync", "asm_exc_"]),
 ];

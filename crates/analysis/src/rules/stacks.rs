@@ -74,7 +74,9 @@ fn code(caller: Reading, kind: FrameKind, owner: Owner, signs: Signs) -> Code {
         FrameKind::NativeMethod => Code::Native,
         _ if owner != Owner::System => Code::Java,
         _ if signs.has(Signs::SYSTEM_CALL) => Code::Kernel,
-        FrameKind::Native | FrameKind::Unknown if caller.code == Code::Java && caller.method.is_some() => Code::Native,
+        // Without kinds, the JVM's stubs and runtime look like any native code, so only a JNI function counts.
+        _ if signs.has(Signs::JNI) => Code::Native,
+        FrameKind::Native if caller.code == Code::Java && caller.method.is_some() => Code::Native,
         _ => caller.code,
     }
 }
