@@ -113,11 +113,21 @@ impl Contention<'_> {
             None => "a lock".to_owned(),
         };
         let waiters = format!("threads{} wait for {lock}", facts.phrase(" in ", self.waiter(facts), ""));
-        if self.held.is_empty() {
+        if !self.is_held() {
             return waiters;
         }
         let holder = if self.is_guess { "likely holder" } else { "holder" };
         format!("{waiters} while its {holder}, in {}, {}", facts.name(self.culprit), facts.describe(&self.held))
+    }
+
+    /// Whether the holder was seen.
+    pub fn is_held(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// Whether the holder was seen sleeping or blocked.
+    pub fn holder_waits(&self) -> bool {
+        self.held.iter().any(|it| !matches!(it.doing, Doing::Running | Doing::Lock))
     }
 
     /// Whether it holds up more than one background thread.

@@ -16,8 +16,7 @@ pub fn find(facts: &Facts, contentions: &[Contention]) -> Vec<Finding> {
         .filter_map(|it| {
             let (cost, threads) = facts.waiting(&it.waits);
             // A framework's own locks are brief, but stand out when their holder is waiting for a CPU.
-            let needed = if it.culprit.is_some() { ALARM_THREADS } else { 4.0 * ALARM_THREADS };
-            let alarm = threads.is_some_and(|threads| threads >= needed);
+            let alarm = it.culprit.is_some() && threads.is_some_and(|threads| threads >= ALARM_THREADS);
             if !alarm && (cost.share < LEAST_SHARE || threads.is_some_and(|threads| threads < LEAST_THREADS)) {
                 return None;
             }

@@ -25,7 +25,10 @@ pub fn find(facts: &Facts, contentions: &[Contention]) -> Vec<Finding> {
     let by_locks = contentions.iter().filter(|it| it.matters()).filter_map(|it| {
         let mut finding = stall(facts, &it.stalls, it.culprit, it.event(facts), || it.describe(facts))?;
         finding.cost.share = finding.cost.share.max(facts.waiting(&it.waits).0.share);
-        Some(finding)
+        // On a busy machine any holder may lose its CPU for a while, but it does not do so by the clock.
+        let is_regular = it.stalls.len() > 2 && period(&it.stalls).is_some();
+        finding.alarm &= is_regular || it.holder_waits() || it.is_held() && it.stalls.len() > 1;
+        (finding.alarm || it.culprit.is_some()).then_some(finding)
     });
     let pauses = union(facts.spans(SpanKind::GcPause).map(|it| it.1), PAUSE_GAP);
     by_locks.chain(by_collector(facts, &pauses)).chain(by_safepoints(facts, &pauses)).chain(by_quota(facts)).collect()
