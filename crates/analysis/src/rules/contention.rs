@@ -35,14 +35,16 @@ pub fn all<'a>(facts: &'a Facts) -> Vec<Contention<'a>> {
     places.sort_by_cached_key(|place| std::cmp::Reverse(total(&place.1).to_bits()));
     let parts = places.into_iter().enumerate().map(|(rank, ((class, waiter), waits))| {
         let mut seen = named_holders(facts, &waits);
-        let is_guess = waits.iter().all(|it| it.holder.is_none()) && rank < SEARCHES;
+        // Flight Recorder names only a monitor's last owner before the waiter, who may have had it for a moment.
+        let is_unseen = facts.activities.wall.is_none() && sum(&seen) < total(&waits) * SEEN_SHARE;
+        let is_guess = (is_unseen || waits.iter().all(|it| it.holder.is_none())) && rank < SEARCHES;
         if let Some(waiter) = waiter.filter(|_| is_guess) {
             seen = likely_holders(facts, waiter, &waits);
         }
         let holder = commonest(seen.iter().map(|(it, weight)| (facts.of(it.stack).culprit, *weight)));
         seen.retain(|(it, _)| facts.of(it.stack).culprit == holder);
         let needed = if is_guess { covered(&waits) } else { total(&waits) } * SEEN_SHARE;
-        let holder = holder.filter(|_| seen.iter().map(|it| it.1).sum::<f64>() >= needed);
+        let holder = holder.filter(|_| sum(&seen) >= needed);
         let held = seen.into_iter().filter(|_| holder.is_some()).map(|it| it.0).collect();
         Contention { class, culprit: holder.or(waiter), waits, held, is_guess, stalls: Vec::new() }
     });
@@ -83,6 +85,10 @@ fn likely_holders<'a>(facts: &'a Facts, waiter: StringId, waits: &[&Activity]) -
         overlaps(&waited, &(middle..middle)) && it.weight <= 2.0 * longest
     };
     inside.filter(is_within).map(|it| (it, it.weight)).collect()
+}
+
+fn sum(seen: &[(&Activity, f64)]) -> f64 {
+    seen.iter().map(|it| it.1).sum()
 }
 
 fn covered(waits: &[&Activity]) -> f64 {
