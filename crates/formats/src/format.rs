@@ -81,6 +81,8 @@ pub struct WriteOptions {
     pub labels: Labels,
     /// The application's packages, which the page highlights and blames. By default they are inferred.
     pub app: Vec<String>,
+    /// Further attributes of an OTLP request's resource, such as `k8s.pod.name`.
+    pub resource: Vec<(String, String)>,
 }
 
 impl WriteOptions {

@@ -4,6 +4,7 @@
 
 mod collapsed;
 mod diff;
+pub mod duration;
 mod error;
 mod flat;
 mod format;

@@ -35,11 +35,12 @@ pub(crate) fn write(
     };
     let scope = Some(proto::Scope { name: "jlume".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() });
     let scope_profiles = vec![proto::ScopeProfiles { scope, profiles: vec![message] }];
-    let resource_profiles = vec![proto::ResourceProfiles { resource: Some(resource(provenance)), scope_profiles }];
+    let resource_profiles =
+        vec![proto::ResourceProfiles { resource: Some(resource(provenance, options)), scope_profiles }];
     out.write_all(&proto::Request { resource_profiles, dictionary: Some(dictionary) }.encode_to_vec())
 }
 
-fn resource(provenance: &Provenance) -> proto::Resource {
+fn resource(provenance: &Provenance, options: &WriteOptions) -> proto::Resource {
     let text = |value: &Option<String>| value.clone().map(proto::AnyValue::of_text);
     let attributes = [
         ("service.name", text(&provenance.target)),
@@ -47,7 +48,9 @@ fn resource(provenance: &Provenance) -> proto::Resource {
         ("process.pid", provenance.pid.map(|pid| proto::AnyValue { text: None, integer: Some(pid.into()) })),
         ("process.runtime.description", text(&provenance.runtime)),
     ];
-    let present = attributes.into_iter().filter(|(_, value)| value.is_some());
+    let further =
+        options.resource.iter().map(|(key, value)| (key.as_str(), Some(proto::AnyValue::of_text(value.clone()))));
+    let present = attributes.into_iter().filter(|(_, value)| value.is_some()).chain(further);
     proto::Resource { attributes: present.map(|(key, value)| proto::KeyValue { key: key.to_owned(), value }).collect() }
 }
 

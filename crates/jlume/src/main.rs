@@ -4,7 +4,6 @@
 
 mod commands;
 mod destination;
-mod duration;
 mod input;
 #[cfg(target_os = "linux")]
 mod interrupt;
@@ -21,6 +20,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use jlume_formats::duration;
 use jlume_model::names::printable;
 
 /// A profiler for JVMs and GraalVM native images that stays outside its target.

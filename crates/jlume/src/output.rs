@@ -99,7 +99,12 @@ impl Outputs {
 
     /// Writes every output, even after one has failed. Formats that hold one event get `event`, or the main one.
     pub fn write(&self, profile: &Profile, event: Option<&str>) -> Result<()> {
-        let options = WriteOptions { event: event.map(str::to_owned), labels: self.labels, app: self.app.clone() };
+        let options = WriteOptions {
+            event: event.map(str::to_owned),
+            labels: self.labels,
+            app: self.app.clone(),
+            resource: Vec::new(),
+        };
         let mut failure: Option<anyhow::Error> = None;
         for (format, destination) in &self.files {
             match destination.write(|draft| Ok(jlume_formats::write(profile, *format, &options, draft)?)) {

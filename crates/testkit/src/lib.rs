@@ -9,6 +9,7 @@ mod measure;
 mod programs;
 mod recordings;
 mod running;
+mod served;
 mod stacks;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub use programs::{
 };
 pub use recordings::{Load, converter_jar, large_recording};
 pub use running::Running;
+pub use served::{Answer, Served, till};
 pub use stacks::Stacks;
 
 /// The root of the repository.
@@ -61,6 +63,31 @@ pub fn as_root() -> bool {
         skip("it needs root");
     }
     root
+}
+
+/// Whether a program is on `PATH`; if not, says that the test is skipped.
+pub fn is_installed(program: &str) -> bool {
+    let found =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(program).exists());
+    if !found {
+        skip(&format!("{program} is not installed"));
+    }
+    found
+}
+
+/// An OTLP profiles request as the OpenTelemetry Collector's decoder reads it, or `None` if Go is not installed.
+pub fn decode_otlp(body: &[u8]) -> Option<String> {
+    is_installed("go").then_some(())?;
+    let module = cached("go-pprofile-0.165.0", |folder| {
+        run(Command::new("go").current_dir(folder).args(["mod", "init", "decoder"]));
+        run(Command::new("go")
+            .current_dir(folder)
+            .args(["get", "go.opentelemetry.io/collector/pdata/pprofile@v0.165.0"]));
+    });
+    let file = tempfile::NamedTempFile::new().expect("a file can be made");
+    std::fs::write(&file, body).expect("the file can be written");
+    let source = repository().join("crates/testkit/otlp-decoder/main.go");
+    Some(run(Command::new("go").current_dir(module).arg("run").arg(source).arg(file.path())))
 }
 
 /// A program that runs its arguments with `perf_event_open` denied, as a container does.

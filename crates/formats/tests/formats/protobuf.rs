@@ -8,18 +8,10 @@ use std::time::Duration;
 
 use jlume_formats::{Error, Format, WriteOptions};
 use jlume_model::{Event, FrameKind, Labels, Profile, Sample, Thread, Timestamp, Unit, Weight, hot_functions};
-use jlume_testkit::{cached, repository, run};
+use jlume_testkit::{decode_otlp, is_installed, run};
 use proptest::prelude::*;
 
 use crate::{folded, folded_with, read, with_threads, written};
-
-fn has_go() -> bool {
-    let found = Command::new("go").arg("version").output().is_ok();
-    if !found {
-        jlume_testkit::skip("Go is not installed");
-    }
-    found
-}
 
 /// Each function's own and total count of samples, by `go tool pprof`.
 fn pprof_top(file: &Path) -> BTreeMap<String, (u64, u64)> {
@@ -41,7 +33,7 @@ fn our_top(profile: &Profile) -> BTreeMap<String, (u64, u64)> {
 #[test]
 fn go_reads_the_same_totals_before_and_after_us() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    for path in crate::corpus::files("pprof").into_iter().filter(|_| has_go()) {
+    for path in crate::corpus::files("pprof").into_iter().filter(|_| is_installed("go")) {
         let profile = read(fs::read(&path).unwrap()).unwrap();
         fs::write(&file, written(&profile, Format::Pprof, &WriteOptions::default())).unwrap();
         let ours = our_top(&profile);
@@ -82,7 +74,7 @@ fn pprof_keeps_events_units_lines_and_threads() {
         }
         let labels = Labels { lines: true, annotate: true, ..with_threads() };
         assert!(folded_with(&again, labels).contains("[worker-1];shop.Cart.add:7_[j];sys_read_[k] "));
-        if has_go() {
+        if is_installed("go") {
             fs::write(&file, bytes).unwrap();
             let top = run(Command::new("go").args(["tool", "pprof", "-top"]).arg(file.path()));
             assert!(top.contains(total), "{top}");
@@ -99,21 +91,10 @@ fn a_damaged_pprof_is_refused_by_name() {
 
 #[test]
 fn the_collector_decodes_our_otlp() {
-    if !has_go() {
+    if !is_installed("go") {
         return;
     }
-    let module = cached("go-pprofile-0.165.0", |folder| {
-        run(Command::new("go").current_dir(folder).args(["mod", "init", "decoder"]));
-        run(Command::new("go")
-            .current_dir(folder)
-            .args(["get", "go.opentelemetry.io/collector/pdata/pprofile@v0.165.0"]));
-    });
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let decoded = |event| {
-        fs::write(&file, written(&shop(), Format::Otlp, &only(event))).unwrap();
-        let source = repository().join("crates/formats/tests/otlp-decoder/main.go");
-        run(Command::new("go").current_dir(&module).arg("run").arg(source).arg(file.path()))
-    };
+    let decoded = |event| decode_otlp(&written(&shop(), Format::Otlp, &only(event))).unwrap();
     let java = "<thread.name=worker-1>;shop.Cart.add:7@<profile.frame.type=jvm>";
     let kernel = format!("{java};sys_read:0@[kernel.kallsyms]<profile.frame.type=kernel>");
     let resource = "map[service.name:shop.Main]";

@@ -7,6 +7,7 @@ mod native_image;
 mod perf_data;
 mod perf_script;
 mod sampling;
+mod server;
 mod viewer;
 mod waiting;
 
@@ -23,6 +24,7 @@ const SUITES: &[(&str, fn())] = &[
     ("native-image", native_image::suite),
     ("perf-data", perf_data::suite),
     ("perf-script", perf_script::suite),
+    ("server", server::suite),
     ("viewer", viewer::suite),
 ];
 

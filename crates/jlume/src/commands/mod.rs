@@ -14,6 +14,8 @@ mod ps;
 #[cfg(target_os = "linux")]
 mod record;
 mod report;
+#[cfg(target_os = "linux")]
+mod serve;
 mod shell;
 #[cfg(target_os = "linux")]
 mod stat;
@@ -58,6 +60,9 @@ pub enum Command {
     PerfMap(perf_map::Args),
     /// Read Flight Recorder files, and drive recordings in a running JVM
     Jfr(jfr::Args),
+    /// Serve profiles, their history and metrics over HTTP
+    #[cfg(target_os = "linux")]
+    Serve(serve::Args),
     /// Print the completion script for a shell
     Completions(shell::CompletionsArgs),
     /// Write the manual pages into a folder
@@ -88,6 +93,8 @@ impl Command {
             #[cfg(target_os = "linux")]
             Self::PerfMap(args) => perf_map::run(args),
             Self::Jfr(args) => jfr::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Serve(args) => serve::run(args),
             Self::Completions(args) => shell::completions(args),
             Self::Manuals(args) => shell::manuals(args),
         }

@@ -17,6 +17,7 @@ mod ptrace;
 mod record;
 mod recording;
 mod replay;
+mod serve;
 mod split;
 mod stacks;
 mod stat;

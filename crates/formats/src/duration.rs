@@ -1,4 +1,4 @@
-//! Durations on the command line.
+//! Durations as users write them.
 
 use std::time::Duration;
 
