@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,9 @@ const LONGEST_FUNCTION: u64 = 1 << 17;
 /// until the symbols are there.
 const LONGEST_WAIT: Duration = Duration::from_millis(70);
 
+/// Modules come and go, so a new capture takes no table that is older than this.
+const LONGEST_SHARING: Duration = Duration::from_secs(300);
+
 /// The functions in `/proc/kallsyms`.
 #[derive(Default)]
 struct Table {
@@ -25,6 +29,18 @@ struct Table {
 }
 
 impl Table {
+    /// The table takes megabytes and a tenth of a second to read, so captures that run together use the same.
+    fn shared() -> Arc<Self> {
+        static NEWEST: Mutex<Option<(Weak<Table>, Instant)>> = Mutex::new(None);
+        let mut newest = NEWEST.lock().unwrap_or_else(PoisonError::into_inner);
+        let fresh = newest.as_ref().filter(|(_, read)| read.elapsed() < LONGEST_SHARING);
+        fresh.and_then(|(table, _)| table.upgrade()).unwrap_or_else(|| {
+            let table = Arc::new(Self::read());
+            *newest = Some((Arc::downgrade(&table), Instant::now()));
+            table
+        })
+    }
+
     fn read() -> Self {
         let mut table = Self::default();
         let Ok(file) = File::open("/proc/kallsyms") else { return table };
@@ -64,8 +80,8 @@ pub(crate) fn has_names() -> bool {
 /// The frames of kernel addresses.
 #[derive(Default)]
 pub(crate) struct KernelFrames {
-    reading: Option<(Receiver<Table>, Instant)>,
-    table: Option<Table>,
+    reading: Option<(Receiver<Arc<Table>>, Instant)>,
+    table: Option<Arc<Table>>,
     frames: HashMap<u64, FrameId>,
 }
 
@@ -74,7 +90,7 @@ impl KernelFrames {
     pub fn prepare(&mut self) {
         if self.reading.is_none() {
             let (sender, receiver) = channel();
-            let _ = thread::Builder::new().spawn(move || sender.send(Table::read()).is_ok());
+            let _ = thread::Builder::new().spawn(move || sender.send(Table::shared()).is_ok());
             self.reading = Some((receiver, Instant::now() + LONGEST_WAIT));
         }
     }
@@ -105,7 +121,7 @@ impl KernelFrames {
     /// Where a function is. This waits for the symbols.
     pub fn address_of(&mut self, name: &str) -> Option<u64> {
         self.wait();
-        let Table { functions, names } = self.table.as_ref()?;
+        let Table { functions, names } = self.table.as_deref()?;
         functions
             .iter()
             .find(|&&(_, start, len)| names[start as usize..][..len as usize] == *name)
