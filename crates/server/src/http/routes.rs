@@ -18,7 +18,7 @@ use jlume_formats::{DIFF_FORMATS, Format};
 use jlume_model::{Profile, Timestamp};
 use regex::Regex;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{MOST_READERS, PATIENCE, guard, openapi, render};
@@ -205,12 +205,21 @@ struct NewRecording {
     hertz: Option<NonZeroU32>,
 }
 
+/// To JSON Schema, `60.0` is an integer too.
+fn with_integers(mut fields: Map<String, Value>) -> Value {
+    for value in fields.values_mut().filter(|value| value.is_f64()) {
+        if let Some(number) = value.as_f64().filter(|number| *number == *number as u64 as f64) {
+            *value = json!(number as u64);
+        }
+    }
+    fields.into()
+}
+
 async fn start(state: Shared, request: Request) -> Answer {
     let body = tokio::time::timeout(PATIENCE, axum::body::to_bytes(request.into_body(), MOST_BODY_BYTES)).await;
     let body = body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive".to_owned()))?;
     let too_large = |_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the body may have {MOST_BODY_BYTES} bytes"));
-    // A struct would also be read from an array.
-    let fields = serde_json::from_slice(&body.map_err(too_large)?).map(Value::Object);
+    let fields = serde_json::from_slice(&body.map_err(too_large)?).map(with_integers);
     let new: NewRecording = fields.and_then(serde_json::from_value).map_err(|error| {
         Refusal::invalid(format!("the body must be JSON such as {{\"pid\": 1234, \"seconds\": 60}}: {error}"))
     })?;
