@@ -27,7 +27,7 @@ pub(crate) const MOST_READERS: usize = 4;
 const MOST_CONNECTIONS: usize = 512;
 const MOST_HEAD_BYTES: usize = 32 << 10;
 /// How long a client may take for a handshake, a request's head, or its body.
-const PATIENCE: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Listener {
     pub url: String,

@@ -160,8 +160,9 @@ async fn profile(state: Shared, pid: InPath<u32>, query: InQuery<ProfileQuery>) 
     let seconds = query.seconds.unwrap_or(DEFAULT_SECONDS.min(limits.profile_time.0.as_secs()));
     let want = want(query.event, query.hertz, seconds, limits.profile_time.0, limits)?;
     let format = render::format(query.format.as_deref(), &Format::ALL)?;
-    let target = blocking(&state, move |state| state.targets.get(pid, query.started)).await?;
+    // The permit comes first, so that a flood is refused without a look at the target.
     let (sum, permit) = (Arc::<Mutex<Sum>>::default(), Arc::new(capture_permit(&state.captures)?));
+    let target = blocking(&state, move |state| state.targets.get(pid, query.started)).await?;
     let subscription = state.samplers.subscribe(&target, want, Gatherer { sum: sum.clone(), _permit: permit.clone() });
     subscription.finished().await?;
     blocking(&state, move |_| (render::profile(&lock(&sum).profile, want.event, format, &target.service), permit).0)

@@ -39,7 +39,7 @@ fn every_route_needs_the_token_which_is_private_and_never_logged() {
 
 #[test]
 fn limits_and_strangers_are_refused_with_the_reason() {
-    let scene = Scene::new(&format!("{ON_DEMAND}[limits]\nconcurrent = 1\nrecordings_size = '1KiB'"));
+    let mut scene = Scene::new(&format!("{ON_DEMAND}limits.concurrent = 1"));
     let (server, unlisted) = (&scene.server, Running::ready(&mut till(5).0));
     server.get(&format!("/v1/targets/{}/profile", unlisted.pid())).expect(404);
     for (query, status, reason) in [
@@ -55,7 +55,8 @@ fn limits_and_strangers_are_refused_with_the_reason() {
     let recording = scene.record();
     std::thread::scope(|scope| (0..200).for_each(|_| drop(scope.spawn(|| scene.profile("").expect(429)))));
     server.send("POST", &format!("{recording}/stop"), "").expect(200);
-    let another = server.send("POST", "/v1/recordings", &json!({ "pid": scene.jvm.pid() }).to_string());
+    scene.restart(&format!("{ON_DEMAND}limits.recordings_size = '1KiB'"));
+    let another = scene.server.send("POST", "/v1/recordings", &json!({ "pid": scene.jvm.pid() }).to_string());
     assert!(another.expect(409).contains("recordings_size"));
 }
 
