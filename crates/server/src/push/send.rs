@@ -54,7 +54,7 @@ impl Client {
             headers.insert(name, value);
         }
         let trusted =
-            url.starts_with("https").then(|| rustls_native_certs::load_native_certs().certs).unwrap_or_default();
+            if url.starts_with("https") { rustls_native_certs::load_native_certs().certs } else { Vec::new() };
         let trusted: Vec<_> = trusted.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(crate::ciphers())
