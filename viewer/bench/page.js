@@ -16,7 +16,7 @@ function instrument() {
   };
   window.opened = new Promise((resolve, reject) => {
     const observer = new MutationObserver(async () => {
-      if (document.querySelector(".empty")) reject(new Error(document.body.innerText));
+      if (document.querySelector(".empty")) reject(new Error(document.querySelector(".empty").textContent));
       if (!document.querySelector("main canvas")) return;
       observer.disconnect();
       await turn();
