@@ -3,9 +3,13 @@
 
 cache=${JLUME_CACHE:-/var/tmp/jlume-cache-$(id -u)}
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # need COMMAND:DEBIAN_PACKAGE...
 need() {
-  local pair missing=() sudo=()
+  local pair missing=()
   for pair; do
     command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
   done
@@ -14,10 +18,19 @@ need() {
     echo "Install these packages, or what your system calls them, and try again: ${missing[*]}" >&2
     return 1
   fi
-  ((EUID == 0)) || sudo=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# unpack COMMAND DEBIAN_PACKAGE: puts a command on the path without installing its package.
+unpack() {
+  local folder=$cache/debian-$2
+  PATH=$PATH:$folder/usr/bin
+  command -v "$1" >/dev/null && return
+  apt-cache show "$2" &>/dev/null || as_root apt-get update -qq
+  mkdir -p "$folder"
+  (cd "$folder" && apt-get download -qq "$2" && dpkg-deb --extract "$2"_*.deb .)
 }
 
 need_rust() {
