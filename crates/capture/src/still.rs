@@ -4,10 +4,9 @@
 use jlume_linux::Process;
 use jlume_linux::thread::{Cause, Sleep};
 use jlume_model::{FrameId, FrameKind, Symbols};
-use jlume_unwind::hotspot::{Activity, HotSpot, JavaThread, Rest};
-use jlume_unwind::{End, Found, Registers, Snapshot, StackCopy};
+use jlume_unwind::hotspot::{Activity, HotSpot, JavaThread, ReadAhead, Rest};
+use jlume_unwind::{End, Found, Memory, Registers, Snapshot, StackCopy};
 
-use crate::Live;
 use crate::tracked::Tracked;
 
 /// No thread's stack is copied beyond this.
@@ -73,8 +72,8 @@ impl Still {
 }
 
 /// Reads more of a Java thread while it is known not to move.
-pub(crate) trait Meanwhile<T>: FnOnce(&mut HotSpot, &Activity, &Live) -> Option<T> {}
-impl<T, F: FnOnce(&mut HotSpot, &Activity, &Live) -> Option<T>> Meanwhile<T> for F {}
+pub(crate) trait Meanwhile<T>: FnOnce(&mut HotSpot, &Activity, &dyn Memory) -> Option<T> {}
+impl<T, F: FnOnce(&mut HotSpot, &Activity, &dyn Memory) -> Option<T>> Meanwhile<T> for F {}
 
 impl Tracked {
     /// A thread that is asleep or stopped, with its native frames; `None` if it is not, or moves.
@@ -95,7 +94,7 @@ impl Tracked {
         };
         let (mut rest, mut more) = (Rest::default(), None);
         if let Some((jvm, activity)) = jvm.zip(activity.as_ref()) {
-            (rest, more) = (jvm.rest(activity, target), meanwhile(jvm, activity, target));
+            (rest, more) = (jvm.rest(activity, target), meanwhile(jvm, activity, &ReadAhead::new(target)));
             jvm.activity(activity.thread, target).filter(|again| again == activity)?;
         }
         probe.read().ok()?.filter(|again| *again == sleep)?;
@@ -116,7 +115,7 @@ impl Tracked {
         let activity = jvm.activity(java, target)?;
         let registers = activity.anchor.filter(|anchor| activity.stack.contains(&anchor.sp()))?;
         let bytes = copy(target.process()?, registers.sp(), activity.stack.end)?;
-        let (rest, more) = (jvm.rest(&activity, target), meanwhile(jvm, &activity, target));
+        let (rest, more) = (jvm.rest(&activity, target), meanwhile(jvm, &activity, &ReadAhead::new(target)));
         jvm.activity(java, target).filter(|again| again.anchor == activity.anchor)?;
         Some((Still { tid, cause: None, activity: Some(activity), rest, registers, interrupted: false, bytes }, more))
     }

@@ -9,7 +9,7 @@ use jlume_linux::thread::Cause;
 use jlume_linux::{Process, host};
 use jlume_model::Symbols;
 use jlume_unwind::hotspot::{Activity, Holder, HotSpot, Identity, JavaThread, Mode, Object};
-use jlume_unwind::{End, Registers};
+use jlume_unwind::{End, Memory, Registers};
 
 use crate::Live;
 use crate::awaited::{Awaited, Described};
@@ -38,7 +38,7 @@ pub(super) struct Java {
 }
 
 impl Java {
-    fn read(jvm: &mut HotSpot, activity: &Activity, target: &Live) -> Option<Self> {
+    fn read(jvm: &mut HotSpot, activity: &Activity, target: &dyn Memory) -> Option<Self> {
         let object = jvm.threads.object(activity.thread, &mut jvm.heap, target)?;
         let fields = jvm.thread_fields(&object, target);
         let awaited = Awaited::with_fields(jvm, activity, &fields, target);

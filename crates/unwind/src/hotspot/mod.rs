@@ -36,6 +36,7 @@ use self::interpreter::Interpreter;
 use self::locks::Locks;
 pub use self::locks::{Held, Holder, Monitor};
 use self::methods::Methods;
+pub use self::read_ahead::ReadAhead;
 pub use self::release::Release;
 pub use self::sources::{Origin, external_name};
 pub use self::structs::{Field, Structs};

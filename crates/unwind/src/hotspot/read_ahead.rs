@@ -10,12 +10,13 @@ const PAGE: u64 = 4096;
 
 /// Reads a little more than is asked for, and answers later reads from that. It is for reading one object: what it
 /// holds is never refreshed.
-pub(super) struct ReadAhead<'a> {
+pub struct ReadAhead<'a> {
     memory: &'a dyn Memory,
     copies: RefCell<Vec<(u64, Vec<u8>)>>,
 }
 
 impl<'a> ReadAhead<'a> {
+    /// One that holds nothing yet.
     pub fn new(memory: &'a dyn Memory) -> Self {
         Self { memory, copies: RefCell::default() }
     }

@@ -188,7 +188,7 @@ impl Wall {
         let tracked = recorder.processes.get_mut(&thread.pid).filter(|_| is_asleep && thread.timeline.has_unread());
         let copy = tracked.and_then(|tracked| {
             let java = tracked.java_thread(tid, thread.first_seen);
-            tracked.copy_sleeping(tid, java, |jvm, activity, target| Awaited::read(jvm, activity, target))
+            tracked.copy_sleeping(tid, java, Awaited::read)
         });
         thread.is_queued = is_asleep && copy.is_none();
         self.queue.extend(thread.is_queued.then_some(tid));
