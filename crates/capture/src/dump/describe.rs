@@ -1,7 +1,9 @@
 //! From readings to the threads of a dump.
 
+use std::time::Duration;
+
 use hashbrown::HashMap;
-use jlume_linux::host;
+use jlume_linux::{Process, host};
 use jlume_model::{FrameId, FunctionId, Symbols};
 use jlume_unwind::hotspot::{ENTER_CONTINUATION, Holder, Origin, Status, external_name};
 
@@ -40,6 +42,27 @@ pub(super) fn threads(
         holder.and_then(|holder| link(waiter, holder, &mut threads));
     }
     (threads, waits)
+}
+
+/// What procfs counts of each thread.
+pub(super) struct Usage(HashMap<u32, (i64, Duration, Duration)>);
+
+impl Usage {
+    pub fn read(process: &Process, tids: &[u32]) -> Self {
+        let of_thread = |&tid: &u32| {
+            let stat = process.thread_stat(tid).ok()?;
+            let age = host::uptime().saturating_sub(host::ticks(stat.starttime));
+            Some((tid, (stat.nice, host::ticks(stat.utime + stat.stime), age)))
+        };
+        Self(tids.iter().filter_map(of_thread).collect())
+    }
+
+    pub fn add_to(&self, thread: &mut Thread) {
+        if let Some((nice, cpu, age)) = thread.os_id.filter(|_| !thread.is_virtual).and_then(|tid| self.0.get(&tid)) {
+            thread.os_priority = Some(*nice);
+            (thread.cpu_seconds, thread.elapsed_seconds) = (Some(cpu.as_secs_f64()), Some(age.as_secs_f64()));
+        }
+    }
 }
 
 struct Places {
@@ -180,18 +203,13 @@ fn split(
 }
 
 fn identify(mut thread: Thread, tid: u32, reading: &Reading, tracked: &mut Tracked, symbols: &mut Symbols) -> Thread {
-    if let Some(stat) = tracked.target.process().and_then(|process| process.thread_stat(tid).ok()) {
-        thread.os_priority = Some(stat.nice);
-        thread.cpu_seconds = Some(host::ticks(stat.utime + stat.stime).as_secs_f64());
-        thread.elapsed_seconds = Some(host::uptime().saturating_sub(host::ticks(stat.starttime)).as_secs_f64());
-    }
     let java = reading.java.as_ref();
     (thread.is_daemon, thread.priority) = java.map_or((None, None), |java| (java.is_daemon, java.priority));
     thread.java_thread = reading.java_thread.map(|java_thread| java_thread.0);
     (thread.name, thread.id) = match java.and_then(|java| java.identity.clone()) {
         Some(identity) => (identity.name, Some(identity.id)),
         None => {
-            let id = tracked.thread_on_stack(tid, std::time::Duration::ZERO, || reading.sp, symbols);
+            let id = tracked.thread_on_stack(tid, Duration::ZERO, || reading.sp, symbols);
             (jlume_model::names::thread(symbols, &symbols[id]).into_owned(), symbols[id].java_id)
         }
     };

@@ -151,7 +151,10 @@ impl Dump {
         let tids = process.threads().map_err(|error| Error::reading(process, error))?;
         let (mut symbols, mut notes) = (Symbols::default(), Vec::new());
         let mut reader = copy::Reader { tracked: &mut tracked, process, symbols: &mut symbols };
-        let mut readings = reader.platform_threads(&tids);
+        let (mut readings, usage) = std::thread::scope(|scope| {
+            let usage = scope.spawn(|| describe::Usage::read(process, &tids));
+            (reader.platform_threads(&tids), usage.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
         if readings.is_empty() {
             return Err(Error::reading(process, std::io::ErrorKind::PermissionDenied.into()));
         }
@@ -163,7 +166,8 @@ impl Dump {
         if process.stat().is_ok_and(|stat| matches!(stat.state, 'T' | 't')) {
             notes.push(format!("The process is stopped; `kill -CONT {}` lets it go on.", process.pid()));
         }
-        let (threads, waits) = describe::threads(&readings, &mut tracked, &mut symbols);
+        let (mut threads, waits) = describe::threads(&readings, &mut tracked, &mut symbols);
+        threads.iter_mut().for_each(|thread| usage.add_to(thread));
         let deadlocks = deadlock::find(&waits, |reading| readings[reading].waits_still(&mut tracked));
         let mut provenance = jlume_model::Provenance::default();
         crate::native_image::describe(&tracked.unwinder, process.pid(), &mut provenance);
