@@ -136,7 +136,7 @@ impl Look<'_> {
             }
             _ => return self.stop(None, tracer),
         };
-        let Some((still, _)) = self.tracked.copy_from_anchor(self.tid, java, |_: &mut _, _: &_, _: &_| Some(())) else {
+        let Some((still, _)) = self.tracked.copy_from_anchor(self.tid, java, |_, _, _| Some(())) else {
             return Ok(Attempt::Again);
         };
         let mut seen = self.walk(still, Found::InNativeMethod);
