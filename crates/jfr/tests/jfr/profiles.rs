@@ -10,14 +10,14 @@ use jlume_testkit::{Jdk, jdks};
 
 use crate::{frames, read, self_weights};
 
-/// A recording of `Planted`, made once for each JDK. It has both kinds of allocation event, and of CPU sample.
+/// A recording of `Recorded`, made once for each JDK. It has both kinds of allocation event, and of CPU sample.
 pub fn planted(jdk: &Jdk) -> &'static [u8] {
     static FILES: LazyLock<HashMap<u32, OnceLock<Vec<u8>>>> =
         LazyLock::new(|| jdks().iter().map(|jdk| (jdk.version, OnceLock::new())).collect());
     FILES[&jdk.version].get_or_init(|| {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("planted.jfr");
-        let mut java = jdk.workload("Planted", &["-Xmx256m", "-XX:+UseSerialGC", "-Dpassword=hunter2"]);
+        let mut java = jdk.workload("Recorded", &["-Xmx256m", "-XX:+UseSerialGC", "-Dpassword=hunter2"]);
         jlume_testkit::run(java.arg(&file).arg("jdk.CPUTimeSample").arg("hunter2"));
         std::fs::read(file).unwrap()
     })
@@ -52,8 +52,8 @@ fn cpu_time_is_counted_once_and_cut_stacks_say_so() {
         assert!(cpu.event.period.is_some());
 
         let stacks: Vec<_> =
-            under(&profile, "cpu", "Planted.spin").iter().map(|it| frames(&profile.symbols, &it.0)).collect();
-        assert!(stacks.contains(&vec!["Planted.main", "Planted.spin"]), "{jdk:?}");
+            under(&profile, "cpu", "Recorded.spin").iter().map(|it| frames(&profile.symbols, &it.0)).collect();
+        assert!(stacks.contains(&vec!["Recorded.main", "Recorded.spin"]), "{jdk:?}");
         let deep: Vec<_> = stacks.iter().filter(|stack| stack.len() > 60).collect();
         assert!(!deep.is_empty() && deep.iter().all(|stack| stack[0] == "[incomplete: cut at the JVM's stack depth]"));
     }
@@ -64,7 +64,7 @@ fn allocation_is_weighed_in_bytes_and_counted_once() {
     for jdk in jdks() {
         let profile = read(planted(jdk));
         assert_eq!(count(planted(jdk), "jdk.ObjectAllocationSample") > 0, jdk.version >= 17);
-        let samples = under(&profile, "alloc", "Planted.allocate");
+        let samples = under(&profile, "alloc", "Recorded.allocate");
         let arrays = samples.iter().filter(|(_, detail)| subject(&profile, detail) == "byte[]");
         let megabytes = arrays.map(|(sample, _)| sample.weight).sum::<u64>() / 1_000_000;
         assert!((150..250).contains(&megabytes), "{jdk:?}: {megabytes} of 200");
@@ -90,17 +90,17 @@ fn waits_know_their_lock_holder_and_length() {
             waits.retain(|(_, detail)| detail.state == Some(state));
             waits.into_iter().max_by_key(|(sample, _)| sample.weight).unwrap_or_else(|| panic!("{jdk:?}: {state:?}"))
         };
-        let (blocked, detail) = only("Planted.lambda$contend", ThreadState::Monitor);
+        let (blocked, detail) = only("Recorded.lambda$contend", ThreadState::Monitor);
         assert_eq!((name(blocked.thread), name(detail.holder)), ("waiter", "main"));
-        assert_eq!(subject(&profile, &detail), "Planted$Ledger");
-        let (sleep, _) = only("Planted.contend", ThreadState::Sleeping);
+        assert_eq!(subject(&profile, &detail), "Recorded$Ledger");
+        let (sleep, _) = only("Recorded.contend", ThreadState::Sleeping);
         assert!(sleep.weight > 45_000_000 && blocked.weight > 45_000_000, "{jdk:?}");
         assert!(sleep.time < blocked.time.map(|start| start.after(Duration::from_nanos(blocked.weight))));
         for state in [ThreadState::Waiting, ThreadState::Parked] {
-            assert_eq!(subject(&profile, &only("Planted.idle", state).1), "Planted$Ledger");
+            assert_eq!(subject(&profile, &only("Recorded.idle", state).1), "Recorded$Ledger");
         }
         if jdk.version >= 21 {
-            assert!(under(&profile, "jdk.VirtualThreadPinned", "Planted$Pinning")[0].0.weight > 25_000_000);
+            assert!(under(&profile, "jdk.VirtualThreadPinned", "Recorded$Pinning")[0].0.weight > 25_000_000);
         }
     }
 }
@@ -109,10 +109,10 @@ fn waits_know_their_lock_holder_and_length() {
 fn old_objects_count_once_and_date_from_their_allocation() {
     for jdk in jdks() {
         let profile = read(planted(jdk));
-        let leaks = under(&profile, "leak", "Planted.leak");
+        let leaks = under(&profile, "leak", "Recorded.leak");
         assert!((1..=40).contains(&leaks.len()), "{jdk:?}: {}", leaks.len());
         assert!(leaks.len() * 2 <= count(planted(jdk), "jdk.OldObjectSample") as usize);
-        let first_spin = under(&profile, "cpu", "Planted.spin").iter().map(|(sample, _)| sample.time).min().unwrap();
+        let first_spin = under(&profile, "cpu", "Recorded.spin").iter().map(|(sample, _)| sample.time).min().unwrap();
         let weight = if profile.table("leak").unwrap().event.unit == Unit::Bytes { 800_016 } else { 1 };
         assert!(jdk.version < 25 || weight > 1);
         for (sample, detail) in leaks {
@@ -126,11 +126,11 @@ fn old_objects_count_once_and_date_from_their_allocation() {
 fn exceptions_io_and_custom_events_have_tables() {
     for jdk in jdks() {
         let profile = read(planted(jdk));
-        let thrown = under(&profile, "exceptions", "Planted.fail");
+        let thrown = under(&profile, "exceptions", "Recorded.fail");
         let of = |class| thrown.iter().filter(|(_, detail)| subject(&profile, detail) == class).count();
-        assert_eq!((of("Planted$Refusal"), of("Planted$Disaster")), (30, 7), "{jdk:?}");
+        assert_eq!((of("Recorded$Refusal"), of("Recorded$Disaster")), (30, 7), "{jdk:?}");
         let has = |table, text| {
-            under(&profile, table, "Planted.transfer").iter().any(|it| subject(&profile, &it.1).contains(text))
+            under(&profile, table, "Recorded.transfer").iter().any(|it| subject(&profile, &it.1).contains(text))
         };
         assert!(has("file-io", "/ledger.txt") && has("socket-io", "localhost:"), "{jdk:?}");
 
@@ -160,7 +160,7 @@ fn collections_counters_and_provenance_come_without_secrets() {
         let provenance = &profile.provenance;
         assert_eq!(
             (provenance.target.as_deref(), provenance.sampler.as_deref()),
-            (Some("Planted"), Some("Flight Recorder"))
+            (Some("Recorded"), Some("Flight Recorder"))
         );
         assert!(provenance.runtime.as_ref().unwrap().contains(" VM ") && provenance.duration().is_some());
         let leaks = |bytes: &[u8]| memchr::memmem::find(bytes, b"hunter2").is_some();

@@ -122,13 +122,18 @@ fn the_same_holds_where_perf_events_are_denied() {
 fn a_launched_program_is_followed_from_its_start() {
     let java = newest_jdk().workload("Waits", &[]);
     let mut record = jlume();
-    record.args(["record", "-e", "wall", "--threads", "-o", "-", "--"]).arg(java.get_program()).args(java.get_args());
+    let file = tempfile::NamedTempFile::with_suffix(".collapsed").unwrap();
+    record.args(["record", "-e", "wall", "--threads", "-o"]).arg(file.path());
+    record.arg("--").arg(java.get_program()).args(java.get_args());
     let mut program = Running::ready(&mut record);
-    let_run(program.pid(), 0.02);
+    let_run(program.pid(), 0.05);
     program.send("");
-    let stacks = jlume_testkit::Stacks::parse(&program.rest());
+    program.rest();
+    program.wait();
+    let stacks = jlume_testkit::Stacks::parse(&std::fs::read_to_string(file.path()).unwrap());
     assert!(stacks.with("[sleeper]").percent("Waits.stayAsleep") > 50.0, "{stacks}");
     assert!(stacks.with("[main]").percent("Waits.main") > 10.0, "{stacks}");
+    assert!(stacks.percent("[incomplete: bad frame]") < 2.0, "{stacks}");
 }
 
 #[test]

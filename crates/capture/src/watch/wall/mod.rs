@@ -13,6 +13,7 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use jlume_linux::host;
 use jlume_model::{Detail, Event, Sample, ThreadState, Unit};
+use jlume_unwind::End;
 
 use self::locks::{LockId, Locks};
 use self::state::{Signs, States};
@@ -38,6 +39,9 @@ const READING_BURST: Duration = Duration::from_millis(500);
 const READING_SLICE: Duration = Duration::from_millis(10);
 /// Stacks that are walked together share the check of the JVM's code.
 const BATCH: usize = 64;
+/// A JVM's first threads may go to sleep for good before its tables are filled. So a stack that is broken within this
+/// time of a thread's first sighting is read again.
+const STARTING_TIME: Duration = Duration::from_secs(1);
 
 struct Watched {
     pid: u32,
@@ -45,6 +49,7 @@ struct Watched {
     timeline: Timeline,
     is_queued: bool,
     has_run: bool,
+    needs_second_look: bool,
     lock: Option<LockId>,
     /// Its time spent waiting for a CPU, as of its last reading.
     delay: Option<Duration>,
@@ -91,6 +96,7 @@ impl Wall {
             timeline: Timeline::new(tick, turn),
             is_queued: false,
             has_run: false,
+            needs_second_look: false,
             lock: None,
             delay: None,
         });
@@ -185,7 +191,8 @@ impl Wall {
         let thread = self.threads.get_mut(&tid)?;
         thread.timeline.advance(next_tick);
         let is_asleep = thread.timeline.turn == Turn::Asleep;
-        let tracked = recorder.processes.get_mut(&thread.pid).filter(|_| is_asleep && thread.timeline.has_unread());
+        let is_wanted = is_asleep && (thread.needs_second_look || thread.timeline.has_unread());
+        let tracked = recorder.processes.get_mut(&thread.pid).filter(|_| is_wanted);
         let copy = tracked.and_then(|tracked| {
             let java = tracked.java_thread(tid, thread.first_seen);
             tracked.copy_sleeping(tid, java, Awaited::read)
@@ -222,6 +229,11 @@ impl Wall {
         if let Some(watched) = self.threads.get_mut(&tid) {
             watched.timeline.read(Sight { thread, frames, detail: Detail { subject, state: Some(state), holder } });
             (watched.lock, watched.delay) = (lock.map(|lock| lock.0), delay(pid, tid, recorder));
+            watched.needs_second_look =
+                walked.end == End::BadFrame && host::monotonic() < watched.first_seen + STARTING_TIME;
+            if watched.needs_second_look && !std::mem::replace(&mut watched.is_queued, true) {
+                self.queue.push_back(tid);
+            }
         }
     }
 

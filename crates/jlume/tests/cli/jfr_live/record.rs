@@ -65,7 +65,8 @@ fn all_finds_the_planted_sites_on_every_jdk() {
         let checkout = span(SpanKind::Custom);
         assert_eq!(&profile.symbols.strings[checkout.description.unwrap()], "customer=alice");
         let waits = profile.table("wall").unwrap().samples.iter().filter(|sample| sample.thread == checkout.thread);
-        let mut reads = waits.filter(|sample| {
+        // A single sample may be of a running thread, which borrows the stack of its nearest CPU sample.
+        let mut reads = waits.filter(|sample| sample.count > 1).filter(|sample| {
             profile.symbols.frames_of(sample.stack).any(|frame| profile.symbols.name(frame) == "Planted.readSlowly")
         });
         let read = reads.next_back().unwrap().time.unwrap();

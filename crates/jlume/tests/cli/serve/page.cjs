@@ -8,7 +8,8 @@ async function use(page, url, token) {
   page.on("pageerror", (error) => errors.push(error));
   page.setDefaultTimeout(90_000);
   const press = async (place, name) => {
-    await page.locator(place).getByRole("button", { name, exact: true }).click();
+    // Just after a scroll, Chromium may still send a click to the frame that was there before.
+    await page.locator(place).getByRole("button", { name, exact: true }).press("Enter");
     await page.waitForFunction(() => !document.getElementById("status").textContent.endsWith("…"));
     return page.textContent("#status");
   };
