@@ -121,7 +121,7 @@ describe.skipIf(lacks("chromium", executablePath) || lacks("a JDK with jfr", jdk
 
   test("filters and groups by pool and thread", async () => {
     const page = await open("own.html");
-    await page.getByRole("button", { name: "Threads" }).click();
+    await page.getByRole("button", { name: /^Threads/ }).click();
     await page.getByLabel("clerk-*").check();
     expect(await selected(page)).toBe(samples.filter(({ thread }) => thread.startsWith("clerk-")).length);
     await page.keyboard.press("Escape");
@@ -178,7 +178,7 @@ describe.skipIf(lacks("chromium", executablePath) || lacks("a JDK with jfr", jdk
       await page.locator("main canvas, main tbody tr").first().waitFor();
       expect(await overflows(page), view).toBe(false);
     }
-    await page.getByRole("button", { name: "Threads" }).click();
+    await page.getByRole("button", { name: /^Threads/ }).click();
     expect(await overflows(page)).toBe(false);
   });
 });
