@@ -37,7 +37,7 @@ fn states(process: &Process) -> String {
 }
 
 /// A seeded wait of up to three milliseconds.
-fn pause(round: u64) {
+pub fn pause(round: u64) {
     std::thread::sleep(Duration::from_micros((round.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % 3000));
 }
 

@@ -1,7 +1,8 @@
 //! `jlume record` with the events that come from Flight Recorder.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use jlume_model::{Profile, SpanKind};
 use jlume_testkit::{Jdk, Running, Stacks, as_root, jdks, newest_jdk, run, wait_until, without};
@@ -156,6 +157,29 @@ fn after_sigkill_the_recording_ends_by_itself_and_the_next_run_removes_its_file(
         assert!(list(&jfr).is_empty() && leftovers(jvm.pid()).is_empty());
         assert_eq!(jvm.rest(), "");
     }
+}
+
+#[test]
+fn two_hundred_kills_under_the_jfr_sampler_do_no_harm() {
+    let mut jvm = numbered(newest_jdk(), &[], &[]);
+    let arguments = ["--sampler", "jfr", "-d", "1s"];
+    for round in 0..200 {
+        if round % 10 == 9 {
+            let _recording = Recording::start(jlume(), jvm.pid(), &arguments);
+            crate::ptrace::pause(round);
+        } else {
+            let mut record = jlume();
+            record.args(["record", &jvm.pid().to_string(), "-o", "-"]).args(arguments).stderr(Stdio::null());
+            let _starting = Running::start(&mut record);
+            std::thread::sleep(Duration::from_millis(round * 37 % 100));
+        }
+    }
+    wait_until("all have ended", || check(newest_jdk(), jvm.pid()).contains("No available recordings"));
+    Recording::start(jlume(), jvm.pid(), &arguments[..2]).stop();
+    for name in leftovers(jvm.pid()) {
+        std::fs::remove_file(Path::new("/tmp").join(name)).unwrap();
+    }
+    assert_eq!(jvm.rest(), "");
 }
 
 #[test]
