@@ -39,6 +39,8 @@ pub(crate) struct Flat<'a> {
     pub rows: Vec<Row>,
     /// The unit of the rows' weights.
     pub unit: Unit,
+    /// The nanoseconds that one sample stands for, if the event's weights are samples.
+    pub period: Option<u64>,
     of_frame: Vec<Option<Id<Location>>>,
     no_stack: Option<Id<Location>>,
 }
@@ -47,6 +49,7 @@ impl<'a> Flat<'a> {
     pub fn new(profile: &'a Profile, table: &SampleTable, options: &WriteOptions) -> Self {
         let symbols = &profile.symbols;
         let (labels, unit) = options.labels_for(table);
+        let period = table.event.period.filter(|_| table.event.unit == Unit::Samples);
         let mut flat = Self {
             symbols,
             strings: Strings::default(),
@@ -55,6 +58,7 @@ impl<'a> Flat<'a> {
             locations: Interner::default(),
             rows: Vec::new(),
             unit,
+            period: period.map(|period| period.as_nanos() as u64),
             of_frame: vec![None; symbols.frames.len()],
             no_stack: None,
         };

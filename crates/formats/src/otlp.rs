@@ -18,7 +18,7 @@ pub(crate) fn write(
     let mut flat = Flat::new(profile, table, options);
     let (event, provenance) = (&table.event, &profile.provenance);
     let (name, unit, counts_samples) = (flat::sample_type(&event.name), flat.unit_name(), flat.unit == Unit::Samples);
-    let period = event.period.filter(|_| event.unit == Unit::Samples);
+    let period = flat.period;
     let mut value_type =
         |kind, unit| Some(proto::ValueType { kind: flat.string(kind) as u64, unit: flat.string(unit) as u64 });
     // Receivers take the event's name from the period's type.
@@ -31,7 +31,7 @@ pub(crate) fn write(
         time_unix_nano: provenance.start.map_or(0, |start| start.nanos()),
         duration_nano: provenance.duration().map_or(0, |duration| duration.as_nanos() as u64),
         period_type,
-        period: period.map_or(0, |period| period.as_nanos() as u64),
+        period: period.unwrap_or(0),
     };
     let scope = Some(proto::Scope { name: "jlume".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() });
     let scope_profiles = vec![proto::ScopeProfiles { scope, profiles: vec![message] }];

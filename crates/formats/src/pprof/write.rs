@@ -22,7 +22,7 @@ pub(crate) fn write(
     let (event, provenance) = (&table.event, &profile.provenance);
     let (name, unit) = (flat::sample_type(&event.name), flat.unit_name());
     let counts_samples = flat.unit == Unit::Samples;
-    let period = event.period.filter(|_| event.unit == Unit::Samples).map(|period| period.as_nanos() as u64);
+    let period = flat.period;
     let mut value_type =
         |kind, unit| proto::ValueType { kind: flat.string(kind) as u64, unit: flat.string(unit) as u64 };
     // pprof shows the last type first. The period's type names the event where the samples are only counted.
