@@ -43,6 +43,8 @@ impl Signs {
     pub const STARTING: Self = Self(1 << 23);
     pub const FILE: Self = Self(1 << 24);
     pub const JNI: Self = Self(1 << 25);
+    /// Where a program begins.
+    pub const MAIN: Self = Self(1 << 26);
 
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -67,6 +69,7 @@ impl Signs {
             Owner::Jdk if class.contains("Blocking") && starts(&["take", "poll", "put", "offer"]) => Self::QUEUE,
             Owner::Jdk => by_prefix(JDK),
             _ if method == "<clinit>" || name == "org.springframework.boot.SpringApplication.refresh" => Self::STARTING,
+            _ if method == "main" => Self::MAIN,
             _ if is_throwable && method == "<init>" => Self::HELPER,
             _ if starts(&["sleep", "access$"]) || ["pause", "nap", "delay"].contains(&method) => Self::HELPER,
             _ if starts(&["borrow", "acquire", "lease", "getConnection", "takeConnection"]) => Self::BORROW,

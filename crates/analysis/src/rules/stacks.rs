@@ -32,7 +32,7 @@ pub struct Reading {
     pub all: Signs,
     pub inner: Signs,
     pub code: Code,
-    /// Whether a framework's frame is outside all of the application's.
+    /// Whether a framework, and not merely its launcher, has called the application.
     pub is_dispatched: bool,
 }
 
@@ -50,6 +50,7 @@ pub fn read(symbols: &Symbols, ownership: &Ownership) -> Vec<Reading> {
         (it.all, it.inner) = (it.all.with(signs), it.inner.with(signs));
         it.code = code(it, frame.kind, owner, signs);
         if owner == Owner::Application && !(signs.has(Signs::HELPER) && it.culprit.is_some()) {
+            it.is_dispatched &= it.culprit.is_some() || !signs.has(Signs::MAIN);
             (it.culprit, it.caller, it.callee) = (Some(name), stack.parent, None);
             (it.depth, it.inner) = (it.depth.saturating_add(1), signs);
         } else if matches!(owner, Owner::Framework | Owner::Jdk) && !is_glue {

@@ -90,6 +90,15 @@ fn a_sleeping_writer_is_found_among_idle_threads_even_if_no_holder_is_recorded()
 }
 
 #[test]
+fn a_main_thread_that_a_launcher_has_started_serves_no_request() {
+    let launcher = "org.springframework.boot.loader.launch.JarLauncher.main;java.lang.reflect.Method.invoke";
+    let mut made = Made::new();
+    made.add("wall", "main", &format!("{launcher};shop.Shop.main;java.io.FileInputStream.read"), 0.0, 60.0, Some(Io));
+    made.add("wall", "exec-1", &format!("{SERVER};shop.Pay.ask;java.net.SocketInputStream.read"), 0.0, 30.0, Some(Io));
+    made.alarm(Blocking, "shop.Pay.ask");
+}
+
+#[test]
 fn pauses_of_the_jvm_and_of_the_cgroup_are_stalls() {
     let mut collected = Made::new();
     collected.add("alloc", "main", "shop.Feed.load;java.util.Arrays.copyOf", 1.0, 1e9, None);
