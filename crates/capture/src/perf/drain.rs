@@ -215,7 +215,7 @@ fn walk(pending: &mut Vec<Pending<'_>>, meaning: &mut dyn Meaning, recorder: &mu
     pending.clear();
 }
 
-fn snapshot<'a>(sample: &perf::Sample<'a>) -> Option<Snapshot<'a>> {
+pub(super) fn snapshot<'a>(sample: &perf::Sample<'a>) -> Option<Snapshot<'a>> {
     let registers = Registers::from_perf(sample.registers())?;
     Some(Snapshot::interrupted(registers, StackCopy { base: registers.sp(), bytes: sample.stack }))
 }

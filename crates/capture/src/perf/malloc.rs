@@ -11,6 +11,7 @@ use jlume_linux::perf::{Attributes, Probes};
 use jlume_model::{Event, FrameKind, Sample, Symbols, Unit};
 use jlume_unwind::Modules;
 
+use super::drain::snapshot;
 use super::meaning::{Meaning, Tick};
 use super::{Plan, Scope};
 use crate::live::region;
@@ -31,23 +32,35 @@ enum Probe {
     Calloc,
     Realloc,
     Aligned,
+    /// Returns an error number, and stores the address through its first argument.
+    PosixAligned,
     Free,
 }
 
-const FUNCTIONS: [(&str, Probe); 6] = [
+const FUNCTIONS: [(&str, Probe); 7] = [
     ("malloc", Probe::Malloc),
     ("calloc", Probe::Calloc),
     ("realloc", Probe::Realloc),
     ("aligned_alloc", Probe::Aligned),
     ("memalign", Probe::Aligned),
+    ("posix_memalign", Probe::PosixAligned),
     ("free", Probe::Free),
 ];
+
+/// A call that has not yet returned.
+struct Request {
+    size: u64,
+    /// Where it stores the block's address, if that is not its result.
+    slot: Option<u64>,
+}
 
 struct Malloc {
     /// By kind of event.
     probes: Vec<Probe>,
-    /// The size that each thread is asking for. Where one function calls another, the inner return takes it.
-    requests: HashMap<u32, u64>,
+    /// What each thread is asking for. Where one function calls another, the inner return takes it.
+    requests: HashMap<u32, Request>,
+    /// The blocks whose samples are still to be walked, by thread and time.
+    unwalked: HashMap<(u32, u64), u64>,
     /// By address: when it was allocated, and its sample once that has been walked, with a stack in `stacks`.
     live: HashMap<u64, (u64, Option<Sample>)>,
     /// Only its stacks are used. The profile's own end with each chunk.
@@ -77,8 +90,9 @@ pub(super) fn plan(process: &Process, scope: &Scope, recorder: &mut Recorder) ->
     };
     let kinds = codes.iter().map(attributes).map(|attributes| scope.extend(attributes)).collect();
     recorder.profile.table_mut(&table("malloc"));
-    let (probes, (requests, live, stacks, is_full)) = (codes.iter().map(|code| code.0).collect(), Default::default());
-    let meaning = Box::new(Malloc { probes, requests, live, stacks, is_full, _definitions: definitions });
+    let probes = codes.iter().map(|code| code.0).collect();
+    let (requests, unwalked, live, stacks, is_full) = Default::default();
+    let meaning = Box::new(Malloc { probes, requests, unwalked, live, stacks, is_full, _definitions: definitions });
     Ok(Plan { kinds, spacing: Duration::from_micros(10), meaning })
 }
 
@@ -107,9 +121,28 @@ fn allocator(process: &Process, modules: &Modules) -> Option<(String, Vec<(u64, 
     })
 }
 
+impl Malloc {
+    /// The size of the block that a call has just returned, which is followed from now on.
+    fn returned(&mut self, tick: &Tick<'_>) -> Option<u64> {
+        let (Request { size, slot }, result) = (self.requests.remove(&tick.tid)?, tick.sample.result()?);
+        let address = match slot {
+            None if result != 0 => Some(result),
+            // A slot outside the stack's copy may have changed since, so that block is only counted.
+            Some(slot) if result as u32 == 0 => snapshot(&tick.sample).and_then(|copy| copy.stack.word(slot)),
+            _ => return None,
+        };
+        self.is_full |= self.live.len() >= MOST_LIVE;
+        if let Some(address) = address.filter(|_| !self.is_full) {
+            self.live.insert(address, (tick.time, None));
+            self.unwalked.insert((tick.tid, tick.time), address);
+        }
+        Some(size)
+    }
+}
+
 impl Meaning for Malloc {
     fn weigh(&mut self, tick: &Tick<'_>) -> Option<u64> {
-        let [first, second] = tick.sample.arguments()?;
+        let [first, second, third] = tick.sample.arguments()?;
         let probe = self.probes[tick.kind];
         if matches!(probe, Probe::Free | Probe::Realloc) {
             self.live.remove(&first);
@@ -119,14 +152,10 @@ impl Meaning for Malloc {
             Probe::Malloc => first,
             Probe::Calloc => first.saturating_mul(second),
             Probe::Realloc | Probe::Aligned => second,
-            Probe::Return => {
-                let (size, address) = (self.requests.remove(&tick.tid)?, tick.sample.result().filter(|&at| at != 0)?);
-                self.is_full |= self.live.len() >= MOST_LIVE;
-                self.live.extend((!self.is_full).then_some((address, (tick.time, None))));
-                return Some(size);
-            }
+            Probe::PosixAligned => third,
+            Probe::Return => return self.returned(tick),
         };
-        self.requests.insert(tick.tid, size);
+        self.requests.insert(tick.tid, Request { size, slot: (probe == Probe::PosixAligned).then_some(first) });
         None
     }
 
@@ -134,9 +163,8 @@ impl Meaning for Malloc {
         let symbols = &mut recorder.profile.symbols;
         let frame = symbols.frame("malloc", FrameKind::Native);
         sample.stack = Some(symbols.push(sample.stack, frame));
-        if let Some((_, kept)) =
-            tick.sample.result().and_then(|address| self.live.get_mut(&address)).filter(|live| live.0 == tick.time)
-        {
+        let address = self.unwalked.remove(&(tick.tid, tick.time));
+        if let Some((_, kept)) = address.and_then(|at| self.live.get_mut(&at)).filter(|live| live.0 == tick.time) {
             *kept = Some(Sample { stack: copy(sample.stack, symbols, &mut self.stacks), ..sample });
         }
         recorder.profile.table_mut(&table("malloc")).samples.push(sample);

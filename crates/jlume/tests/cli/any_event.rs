@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use jlume_testkit::{Running, Stacks, as_root, jdks, newest_jdk, run, skip};
+use jlume_testkit::{Running, Stacks, as_root, jdks, native_program, newest_jdk, run, skip};
 
 use crate::recording::{Recording, let_run};
 use crate::stacks::{PRECISE, scenes};
@@ -12,10 +12,15 @@ const ROUNDS: u64 = 100;
 
 /// Records that many rounds of workloads/Native.java, and gives the stacks of each event asked for.
 fn rounds(arguments: &[&str]) -> impl Fn(&str) -> Stacks + use<> {
-    let file = tempfile::Builder::new().suffix(".jfr").tempfile().unwrap();
     let mut program = Running::ready(&mut jdks()[jdks().len() / 2].workload("Native", &[]));
     program.send("2");
     program.expect("done");
+    record_work(program, arguments)
+}
+
+/// The same for any program that works on a line of input and then prints `done`.
+fn record_work(mut program: Running, arguments: &[&str]) -> impl Fn(&str) -> Stacks + use<> {
+    let file = tempfile::Builder::new().suffix(".jfr").tempfile().unwrap();
     let recording =
         Recording::start(jlume(), program.pid(), &[arguments, &["-o", file.path().to_str().unwrap()]].concat());
     program.send(&ROUNDS.to_string());
@@ -51,6 +56,19 @@ fn the_site_that_leaks_native_memory_ranks_first() {
         assert!(is_about(leaked.with("Native.main;Native.leak").total(), 10_000), "{leaked}");
         assert!(leaked.with("Native.borrow").total() < 20_000, "{leaked}");
         assert!(leaked.0.iter().max_by_key(|row| row.1).unwrap().0.contains("Native.leak"), "{leaked}");
+    }
+}
+
+#[test]
+fn aligned_blocks_are_counted_and_followed() {
+    if as_root() {
+        let program = Running::ready(&mut Command::new(native_program("cc", "aligned")));
+        let stacks = record_work(program, &["-e", "malloc"]);
+        for (event, bytes) in [("malloc", [1500, 2048, 3000]), ("malloc-leak", [1000, 2048, 3000])] {
+            let stacks = stacks(event);
+            let found = ["by_posix_memalign", "by_aligned_alloc", "by_memalign"].map(|site| stacks.with(site).total());
+            assert_eq!(found, bytes, "{stacks}");
+        }
     }
 }
 

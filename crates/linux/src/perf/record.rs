@@ -49,7 +49,7 @@ pub enum Body<'a> {
     SwitchedIn(u32),
     /// The thread left its CPU; while it could still run, if the flag is set. Before Linux 4.17 that never is.
     SwitchedOut(bool),
-    /// The ring had no room for this many records.
+    /// The ring had no room for this many records, or the processor dropped this many precise samples.
     Lost(u64),
     /// The kernel paused an event that sampled too often.
     Throttled,
@@ -76,10 +76,11 @@ impl Sample<'_> {
         words(self.chain).filter(|&address| address < sys::PERF_CONTEXT_MAX)
     }
 
-    /// At a function's entry, its first two arguments.
-    pub fn arguments(&self) -> Option<[u64; 2]> {
-        let [first, second] = if cfg!(target_arch = "aarch64") { [0, 1] } else { [5, 4] };
-        Some([words(self.registers).nth(first)?, words(self.registers).nth(second)?])
+    /// At a function's entry, its first three arguments.
+    pub fn arguments(&self) -> Option<[u64; 3]> {
+        let places = if cfg!(target_arch = "aarch64") { [0, 1, 2] } else { [5, 4, 3] };
+        let [first, second, third] = places.map(|place| words(self.registers).nth(place));
+        Some([first?, second?, third?])
     }
 
     /// At a function's return, its result.
@@ -140,6 +141,7 @@ pub(super) fn parse(record: &[u8], cpu: u32, has_period: bool) -> Option<Record<
         }
         sys::PERF_RECORD_SWITCH => Body::SwitchedIn(cpu),
         sys::PERF_RECORD_LOST => Body::Lost(fields.u64()?),
+        sys::PERF_RECORD_LOST_SAMPLES => Body::Lost(Fields(record.get(8..)?).u64()?),
         sys::PERF_RECORD_THROTTLE => Body::Throttled,
         _ => return None,
     };
@@ -170,4 +172,19 @@ fn mapping(mut fields: Fields<'_>) -> Option<Mapping> {
     let executable = protection.cast_signed() & libc::PROT_EXEC != 0;
     let path = clean_path(&fields.text()?);
     Some(Mapping { start, end: start.checked_add(len)?, executable, file_offset, device, inode, path })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_records_of_a_loss_give_their_count() {
+        for (kind, body) in [(sys::PERF_RECORD_LOST, &[99, 7][..]), (sys::PERF_RECORD_LOST_SAMPLES, &[7])] {
+            let (thread, time, id) = (1, 2, 99);
+            let words = [&[u64::from(kind)], body, &[thread, time, id]].concat();
+            let record: Vec<_> = words.into_iter().flat_map(u64::to_ne_bytes).collect();
+            assert!(matches!(parse(&record, 0, false), Some(Record { body: Body::Lost(7), time: 2, .. })));
+        }
+    }
 }
