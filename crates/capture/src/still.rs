@@ -1,8 +1,10 @@
 //! Copies of the stacks of threads that do not move: those that sleep, and those whose Java frames stand still while
 //! they run other code. Nothing stops the thread, so each copy is checked afterwards.
 
-use jlume_linux::Process;
+use std::time::Duration;
+
 use jlume_linux::thread::{Cause, Sleep};
+use jlume_linux::{Process, host};
 use jlume_model::{FrameId, FrameKind, Symbols};
 use jlume_unwind::hotspot::{Activity, HotSpot, JavaThread, ReadAhead, Rest};
 use jlume_unwind::{End, Found, Memory, Registers, Snapshot, StackCopy};
@@ -14,6 +16,8 @@ const MOST_BYTES: u64 = 64 << 20;
 /// Where only the walk can tell how far a stack goes, this much is copied first.
 const FIRST_BYTES: usize = 16 << 10;
 const GROWTH: usize = 16;
+/// How long after its first sighting a thread may still belong to a JVM whose tables are not filled.
+const STARTING_TIME: Duration = Duration::from_secs(1);
 
 /// The stack of a thread at one moment.
 pub(crate) struct Still {
@@ -42,6 +46,12 @@ impl Walked {
     fn has_unknown_code(&self, symbols: &Symbols) -> bool {
         self.frames.first().is_none_or(|top| symbols[*top].kind == FrameKind::Marker)
             || self.frames.iter().any(|frame| symbols[*frame].kind == FrameKind::Unknown)
+    }
+
+    /// Whether a later copy may be whole although the thread sleeps on, which [`Tracked::walk_stills`] cannot wait for.
+    /// A JVM's first threads may go to sleep for good before its tables are filled.
+    pub fn may_mend(&self, first_seen: Duration) -> bool {
+        self.end == End::BadFrame && host::monotonic() < first_seen + STARTING_TIME
     }
 
     /// The frames as a stack has them: outermost first, under the marker of an incomplete one.

@@ -13,7 +13,6 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use jlume_linux::host;
 use jlume_model::{Detail, Event, Sample, ThreadState, Unit};
-use jlume_unwind::End;
 
 use self::locks::{LockId, Locks};
 use self::state::{Signs, States};
@@ -39,9 +38,6 @@ const READING_BURST: Duration = Duration::from_millis(500);
 const READING_SLICE: Duration = Duration::from_millis(10);
 /// Stacks that are walked together share the check of the JVM's code.
 const BATCH: usize = 64;
-/// A JVM's first threads may go to sleep for good before its tables are filled. So a stack that is broken within this
-/// time of a thread's first sighting is read again.
-const STARTING_TIME: Duration = Duration::from_secs(1);
 
 struct Watched {
     pid: u32,
@@ -229,8 +225,7 @@ impl Wall {
         if let Some(watched) = self.threads.get_mut(&tid) {
             watched.timeline.read(Sight { thread, frames, detail: Detail { subject, state: Some(state), holder } });
             (watched.lock, watched.delay) = (lock.map(|lock| lock.0), delay(pid, tid, recorder));
-            watched.needs_second_look =
-                walked.end == End::BadFrame && host::monotonic() < watched.first_seen + STARTING_TIME;
+            watched.needs_second_look = walked.may_mend(watched.first_seen);
             if watched.needs_second_look && !std::mem::replace(&mut watched.is_queued, true) {
                 self.queue.push_back(tid);
             }
