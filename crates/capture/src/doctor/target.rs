@@ -3,7 +3,7 @@
 use jlume_control::attach::Attached;
 use jlume_control::hsperf::PerfData;
 use jlume_linux::{Process, ptrace};
-use jlume_unwind::Modules;
+use jlume_unwind::{Modules, hotspot};
 
 use super::{Check, Status};
 use crate::Error;
@@ -24,8 +24,8 @@ impl Checks {
         let readable = Check::new(MEMORY, Status::Ok, "it can be read");
         let tracked = Tracked::attach(process, Modules::default());
         let can_read = tracked.is_ok();
-        // Flight Recorder stands in for a denied sampler, but not for one that does not know the JVM.
-        let is_unknown = matches!(tracked, Err(Error::Jvm(_)));
+        // Flight Recorder stands in for a denied sampler and on a JDK that is too new, but not on a strange JVM.
+        let is_unknown = matches!(&tracked, Err(Error::Jvm(error)) if !matches!(error, hotspot::Error::TooNew(_)));
         let mut all = match tracked {
             Ok(mut tracked) => [vec![readable], frames(&mut tracked)].concat(),
             Err(Error::Jvm(error)) => vec![readable, Check::new(JAVA_FRAMES, Status::Missing, error)],

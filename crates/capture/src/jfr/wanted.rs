@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jlume_control::recorder::Settings;
 use jlume_model::{Event, Unit};
+use jlume_unwind::hotspot;
 
 use crate::{Error, Options, Sampler};
 
@@ -83,9 +84,12 @@ impl Wanted {
     pub fn stand_in(&mut self, failure: &Error, outside: &Options) -> bool {
         let is_denied =
             matches!(failure, Error::Yama { .. } | Error::MayNotRead(_) | Error::PerfDenied(_) | Error::Traced { .. });
+        let is_too_new = matches!(failure, Error::Jvm(hotspot::Error::TooNew(_)));
         let can_do_without = |event: &String| event == "cpu" || (self.is_all && event == "wall");
-        let takes_over =
-            is_denied && outside.sampler.is_none() && !outside.precise && outside.events.iter().all(can_do_without);
+        let takes_over = (is_denied || is_too_new)
+            && outside.sampler.is_none()
+            && !outside.precise
+            && outside.events.iter().all(can_do_without);
         self.named.extend(takes_over.then_some("cpu"));
         takes_over
     }

@@ -1,7 +1,7 @@
 //! The ptrace sampler, and what no sampler may do to its target.
 
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use jlume_linux::Process;
@@ -9,7 +9,7 @@ use jlume_testkit::{Image, Running, Stacks, jdk, jdks, native_program, newest_jd
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use crate::recording::{Recording, let_run, sample};
+use crate::recording::{Recording, kill_recording, let_run, sample};
 use crate::stacks::{play, scenes};
 use crate::{failure, jlume, split};
 
@@ -37,7 +37,7 @@ fn states(process: &Process) -> String {
 }
 
 /// A seeded wait of up to three milliseconds.
-pub fn pause(round: u64) {
+fn pause(round: u64) {
     std::thread::sleep(Duration::from_micros((round.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % 3000));
 }
 
@@ -166,15 +166,7 @@ fn suspending_jlume_holds_up_no_thread() {
 fn kill_at_random_moments(sampler: &str, program: &mut Running, rounds: u64) {
     let arguments = ["--sampler", sampler, "-F", "2000"];
     for round in 0..rounds {
-        if round % 10 == 0 {
-            let mut command = jlume();
-            command.args(["record", &program.pid().to_string(), "-o", "-"]).args(arguments).stderr(Stdio::null());
-            let _starting = Running::start(&mut command);
-            pause(round);
-        } else {
-            let _recording = Recording::start(jlume(), program.pid(), &arguments);
-            pause(round);
-        }
+        kill_recording(program.pid(), &arguments, round % 10 != 0, || pause(round));
     }
     assert_unharmed(program);
     let process = Process::open(program.pid()).unwrap();

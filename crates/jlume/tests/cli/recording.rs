@@ -5,7 +5,7 @@ use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::Duration;
 
 use jlume_linux::Process;
-use jlume_testkit::{Stacks, wait_until};
+use jlume_testkit::{Running, Stacks, wait_until};
 use nix::sys::signal::Signal;
 
 pub struct Recording {
@@ -50,6 +50,19 @@ impl Drop for Recording {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// Starts a recording and kills it after `pause`, which begins once it samples or else at once.
+pub fn kill_recording(pid: u32, arguments: &[&str], once_it_samples: bool, pause: impl FnOnce()) {
+    if once_it_samples {
+        let _recording = Recording::start(crate::jlume(), pid, arguments);
+        pause();
+    } else {
+        let mut record = crate::jlume();
+        record.args(["record", &pid.to_string(), "-o", "-"]).args(arguments).stderr(Stdio::null());
+        let _starting = Running::start(&mut record);
+        pause();
     }
 }
 

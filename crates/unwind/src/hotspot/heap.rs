@@ -97,13 +97,16 @@ impl Heap {
     pub(super) fn new(structs: &Structs, flags: &Flags, release: Release, memory: &dyn Memory) -> Result<Self, Error> {
         let is_on = |flag| flags.is_on(flag, memory);
         let narrow =
-            |flag, owner, nested| is_on(flag).then(|| Narrow::read(structs, memory, owner, nested)).transpose();
+            |is_used: bool, owner, nested| is_used.then(|| Narrow::read(structs, memory, owner, nested)).transpose();
+        // JDK 27 has no flag for it, and no room in a header for a whole pointer.
+        let has_narrow_classes =
+            is_on("UseCompressedClassPointers") || structs.find(&["oopDesc::_compressed_klass"]).is_some();
         let header_shift = is_on("UseCompactObjectHeaders").then(|| structs.constant(&["markWord::klass_shift"]));
         Ok(Self {
             release,
             symbols: SymbolLayout::new(structs)?,
-            narrow_references: narrow("UseCompressedOops", "CompressedOops", "_narrow_oop")?,
-            narrow_classes: narrow("UseCompressedClassPointers", "CompressedKlassPointers", "_narrow_klass")?,
+            narrow_references: narrow(is_on("UseCompressedOops"), "CompressedOops", "_narrow_oop")?,
+            narrow_classes: narrow(has_narrow_classes, "CompressedKlassPointers", "_narrow_klass")?,
             header_shift: header_shift.transpose()?.map(|shift| shift.clamp(0, 63) as u32),
             has_coloured_pointers: is_on("UseZGC") && release.has_generational_zgc(is_on("ZGenerational")),
             class_name: structs.field(&["Klass::_name"])?,

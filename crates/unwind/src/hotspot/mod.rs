@@ -55,6 +55,11 @@ pub enum Error {
         "HotSpot {version} has a layout that jlume does not know (it lacks {missing}); try a newer jlume, or `--sampler jfr`"
     )]
     UnknownLayout { version: String, missing: String },
+    #[error(
+        "HotSpot {0} is newer than JDK {newest}, the last that jlume can read; try a newer jlume, or `--sampler jfr`",
+        newest = Release::NEWEST.0
+    )]
+    TooNew(String),
     #[error("{0} is not a HotSpot JVM; jlume reads HotSpot and GraalVM native images")]
     NotHotSpot(String),
     #[error("cannot read the JVM's library {0}, from its file or from memory; try running jlume as root")]

@@ -138,7 +138,8 @@ impl NmethodLayout {
                 relocations: field("CodeBlob::_relocation_size")?,
             },
         };
-        let handler = ["nmethod::_deopt_handler_offset", "nmethod::_deoptimize_offset"];
+        let handler =
+            ["nmethod::_deopt_handler_offset", "nmethod::_deopt_handler_entry_offset", "nmethod::_deoptimize_offset"];
         let handler = Place::new(structs, &["CompiledMethod::_deopt_handler_begin"], &handler)?;
         let second = ["nmethod::_deopt_mh_handler_offset", "nmethod::_deoptimize_mh_offset"];
         let second = Place::new(structs, &["CompiledMethod::_deopt_mh_handler_begin"], &second).unwrap_or(handler);

@@ -9,12 +9,19 @@ use crate::Memory;
 pub struct Release(pub u32);
 
 impl Release {
+    /// A later one may have changed what the tables leave out, so it is refused.
+    pub(super) const NEWEST: Self = Self(27);
+
     pub(super) fn read(structs: &Structs, memory: &dyn Memory) -> Result<Self, Error> {
         let major = structs.field(&["Abstract_VM_Version::_vm_major_version"])?.read(memory, 0)? as u32;
         // Up to JDK 8 HotSpot had its own numbers, 17 ahead.
         let is_modern = structs.find(&["Abstract_VM_Version::_vm_security_version"]).is_some();
         let release = if is_modern { major } else { major.saturating_sub(17) };
-        if release < 8 { Err(structs.lacks("what JDK 8 added")) } else { Ok(Self(release)) }
+        match Self(release) {
+            Self(..8) => Err(structs.lacks("what JDK 8 added")),
+            release if release > Self::NEWEST => Err(Error::TooNew(structs.version.clone())),
+            release => Ok(release),
+        }
     }
 
     /// A reader of the variable-length integers in scopes, line tables and field tables.

@@ -1,15 +1,18 @@
 //! `jlume record` with the events that come from Flight Recorder.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
+use jlume_capture::Live;
+use jlume_linux::Process;
 use jlume_model::{Profile, SpanKind};
 use jlume_testkit::{Jdk, Running, Stacks, as_root, jdks, newest_jdk, run, wait_until, without};
+use jlume_unwind::{Modules, Unwinder};
 use nix::sys::signal::Signal;
 
 use super::{CONTAINER, NOBODY, by_attach, check, holds_password, leftovers, list, numbered, only_child, place, start};
-use crate::recording::{Recording, let_run};
+use crate::recording::{Recording, kill_recording, let_run};
 use crate::{failure, jlume};
 
 fn planted(jdk: &Jdk, wrapper: &[&str], flags: &[&str]) -> Running {
@@ -164,15 +167,9 @@ fn two_hundred_kills_under_the_jfr_sampler_do_no_harm() {
     let mut jvm = numbered(newest_jdk(), &[], &[]);
     let arguments = ["--sampler", "jfr", "-d", "1s"];
     for round in 0..200 {
-        if round % 10 == 9 {
-            let _recording = Recording::start(jlume(), jvm.pid(), &arguments);
-            crate::ptrace::pause(round);
-        } else {
-            let mut record = jlume();
-            record.args(["record", &jvm.pid().to_string(), "-o", "-"]).args(arguments).stderr(Stdio::null());
-            let _starting = Running::start(&mut record);
-            std::thread::sleep(Duration::from_millis(round * 37 % 100));
-        }
+        // Nearly all that it asks of the JVM is asked while it starts.
+        let pause = || std::thread::sleep(Duration::from_millis(round * 37 % 100));
+        kill_recording(jvm.pid(), &arguments, round % 10 == 9, pause);
     }
     wait_until("all have ended", || check(newest_jdk(), jvm.pid()).contains("No available recordings"));
     Recording::start(jlume(), jvm.pid(), &arguments[..2]).stop();
@@ -191,6 +188,25 @@ fn without_flight_recorder_all_records_the_rest_and_alloc_fails() {
     play(&mut jvm, "memory");
     let (cpu, messages) = recording.stop();
     assert!(cpu.with("Planted.churn").total() > 0 && messages.contains("Flight Recorder is unavailable"), "{messages}");
+}
+
+#[test]
+fn a_release_that_is_too_new_is_not_read_but_left_to_flight_recorder() {
+    let mut jvm = planted(newest_jdk(), &[], &[]);
+    let (process, pid) = (Process::open(jvm.pid()).unwrap(), jvm.pid().to_string());
+    let (target, mut unwinder) = (Live::new(process.clone()), Unwinder::new(Modules::default()));
+    target.map_code(&mut unwinder).unwrap();
+    let structs = &unwinder.hotspot(&target).unwrap().unwrap().structs;
+    let release = structs.field(&["Abstract_VM_Version::_vm_major_version"]).unwrap();
+    process.write(release.offset, &99_u32.to_ne_bytes()).unwrap();
+
+    assert!(failure(jlume().args(["threads", &pid]), 1).contains("is newer than JDK"));
+    assert!(run(jlume().args(["doctor", &pid])).contains("will use the jfr sampler"));
+    let recording = Recording::start(jlume(), jvm.pid(), &[]);
+    jvm.send("deep");
+    let_run(jvm.pid(), 0.7);
+    let (cpu, messages) = recording.stop();
+    assert!(cpu.with("Planted.main").total() > 0 && messages.contains("is newer than JDK"), "{messages}");
 }
 
 #[test]
