@@ -35,8 +35,8 @@ pub struct JavaProcess {
 pub enum Error {
     #[error("there is no process {0}; `jlume ps` lists the Java processes that are running")]
     NoSuchProcess(u32),
-    #[error("no Java process has {0:?} in its main class, jar or image name; `jlume ps` lists them")]
-    NoMatch(String),
+    #[error("no Java process has {0:?} in its main class, jar or image name; `jlume ps` lists them{1}")]
+    NoMatch(String, String),
     #[error("{0:?} matches several processes: {1}; give the id of one")]
     Ambiguous(String, String),
     #[error("cannot list processes: {0}; is /proc mounted?")]
@@ -52,13 +52,27 @@ pub fn resolve(target: &str) -> Result<Process, Error> {
     }
     let mut matches: Vec<_> = all(|name| name.contains(target))?;
     match matches.len() {
-        0 => Err(Error::NoMatch(target.to_owned())),
+        0 => Err(Error::NoMatch(target.to_owned(), examples())),
         1 => Ok(matches.remove(0).process),
         _ => {
-            let list: Vec<_> = matches.iter().map(|java| format!("{} ({})", java.process.pid(), java.name)).collect();
+            let list: Vec<_> = matches.iter().map(|java| label(&java.process, &java.name)).collect();
             Err(Error::Ambiguous(target.to_owned(), list.join(", ")))
         }
     }
+}
+
+fn label(process: &Process, name: &str) -> String {
+    format!("{} ({name})", process.pid())
+}
+
+/// The first few `java` commands that run, to end a sentence with.
+fn examples() -> String {
+    let launched = Process::all().into_iter().flatten().filter_map(|process| {
+        let arguments = process.arguments().ok()?;
+        is_launcher(arguments.first()?).then(|| Some(label(&process, &command_name(&arguments)?)))?
+    });
+    let list = launched.take(5).collect::<Vec<_>>().join(", ");
+    if list.is_empty() { list } else { format!(", among them {list}") }
 }
 
 /// The Java processes whose names `wanted` accepts. Nothing of any other process is looked at but its name.

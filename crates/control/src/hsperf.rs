@@ -16,8 +16,9 @@ const MAX_SIZE: u64 = 2 << 20;
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
     #[error(
-        "the process publishes no JVM counters; a JVM does unless it has -XX:-UsePerfData, -XX:+PerfDisableSharedMem \
-         or a read-only /tmp, and a native image if it is built with --enable-monitoring=jvmstat"
+        "the process publishes no JVM counters; a JVM does unless it has -XX:-UsePerfData, -XX:+PerfDisableSharedMem, \
+         a read-only /tmp or a user id without a name, and a native image if it is built with \
+         --enable-monitoring=jvmstat"
     )]
     Absent,
     #[error("the JVM's counters are not ready, as it is still starting")]

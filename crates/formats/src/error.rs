@@ -20,7 +20,10 @@ pub enum Error {
     Pprof(&'static str),
     #[error("{0}")]
     PerfData(String),
-    #[error("it is not a profile; jlume reads JFR, perf.data, perf script text, collapsed stacks and pprof")]
+    #[error(
+        "it is not a profile; jlume reads JFR, perf.data, perf script text, collapsed stacks and pprof, but not the \
+         pages and flame graphs that it makes of them"
+    )]
     Unrecognised,
     #[error(
         "it expands to more than {} MiB and more than {MAX_RATIO} times its size; if that is right, unpack it first",

@@ -17,15 +17,18 @@ mod selection;
 mod summary;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use jlume_formats::duration;
 use jlume_model::names::printable;
 
 /// A profiler for JVMs and GraalVM native images that stays outside its target.
 #[derive(Parser)]
 #[command(name = "jlume", version, max_term_width = 120)]
+#[command(after_help = "To begin, find a JVM with `jlume ps`, and run `jlume record PID -d 30s -o cpu.html`.")]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -46,8 +49,20 @@ fn reader_left(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
+/// The command line. Where `java -jar` follows no `--`, clap's own tip would put that before `-jar`.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|mut error| {
+        let mut own = std::env::args_os().take_while(|word| word != "--");
+        if error.kind() == ErrorKind::UnknownArgument && own.any(|word| Path::new(&word).ends_with("java")) {
+            let tip = "to run a command, put '--' before it: '-- java ...'".into();
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+        }
+        error.exit()
+    })
+}
+
 fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
+    parse().command.run().unwrap_or_else(|error| {
         if reader_left(&error) {
             return ExitCode::SUCCESS;
         }

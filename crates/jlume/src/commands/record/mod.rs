@@ -25,11 +25,26 @@ use crate::{Usage, duration, launch, say, summary};
 
 const SUMMARY_ROWS: usize = 10;
 
+const EXAMPLES: &str = "\
+Without -o, it writes NAME-HOST-TIMESTAMP.jfr and .html.
+
+Examples:
+  jlume record shop.jar -d 30s -o cpu.html
+  jlume record shop.jar -e all -d 60s
+  jlume record -o start.html -- java -jar shop.jar";
+
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("subject").required(true).args(["target", "command", "all", "cgroup"]))]
+#[command(group = clap::ArgGroup::new("subject").required(true).args(["target", "pid", "command", "all", "cgroup"]))]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A process id, or part of the main class, jar or image name of one process
     target: Option<String>,
+    /// The same as TARGET, as perf spells it
+    #[arg(short, long)]
+    pid: Option<String>,
+    /// perf's flag for stacks, which jlume always takes
+    #[arg(short = 'g', hide = true)]
+    _call_graph: bool,
     /// Run this command, and sample it and every process that it starts
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -42,7 +57,8 @@ pub struct Args {
     /// Stop after this long [default: at Ctrl-C, or when the target ends]
     #[arg(short, long, value_parser = duration::parse_positive)]
     duration: Option<Duration>,
-    /// What to sample; may repeat
+    /// What to sample: cpu, wall, alloc, lock, leak, all (those five), malloc, mem, or a name from `jlume events`; may
+    /// repeat
     #[arg(short, long = "event", value_name = "EVENT", default_value = "cpu")]
     events: Vec<String>,
     /// Samples a second, on each thread [default: 99]
@@ -51,7 +67,7 @@ pub struct Args {
     /// Take one sample in this many events; for cpu, nanoseconds
     #[arg(short, long, conflicts_with = "frequency")]
     count: Option<NonZeroU64>,
-    /// What takes CPU samples [default: the best that works here]
+    /// What takes CPU samples: perf, ptrace or jfr [default: the best that works here]
     #[arg(long)]
     sampler: Option<Sampler>,
     /// Turn on DebugNonSafepoints in a running JVM, so that code compiled from then on has exact inlined frames. This
@@ -92,7 +108,7 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let process = args.target.as_deref().map(discovery::resolve).transpose()?;
+    let process = args.target.as_deref().or(args.pid.as_deref()).map(discovery::resolve).transpose()?;
     let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let name = process.as_ref().map_or_else(|| discovery::command_name(&words), discovery::name);
     let name = name.unwrap_or_else(|| "all".to_owned());

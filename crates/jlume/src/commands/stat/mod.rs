@@ -22,10 +22,13 @@ use crate::interrupt::Interrupt;
 use crate::{Usage, duration, launch, say};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subject").required(true).args(["target", "pid", "command"]))]
 pub struct Args {
     /// A process id, or part of a main class, jar or image name
-    #[arg(required_unless_present = "command", conflicts_with = "command")]
     target: Option<String>,
+    /// The same as TARGET, as perf spells it
+    #[arg(short, long)]
+    pid: Option<String>,
     /// How long to count [default: 10s, or until COMMAND ends]
     #[arg(short, long, value_parser = duration::parse_positive)]
     duration: Option<Duration>,
@@ -67,7 +70,8 @@ impl Subject {
     }
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.target = args.target.or(args.pid.take());
     let events = args.events()?;
     let destination = Destination::new(&args.output)?;
     let interrupt = Interrupt::catch()?;

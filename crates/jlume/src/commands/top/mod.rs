@@ -36,7 +36,7 @@ pub struct Args {
     /// Show the samples of this much of the past
     #[arg(short, long, default_value = "10s", value_parser = duration::parse_positive)]
     window: Duration,
-    /// What to sample
+    /// What to sample: one of the events of `jlume record`
     #[arg(short, long, default_value = "cpu")]
     event: String,
     /// Samples a second, on each thread [default: 99]
