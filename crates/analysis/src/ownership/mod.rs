@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 use jlume_model::{FrameKind, Profile, StringId, Symbols};
 
-/// Whose code a function is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Whose code a function is, from the closest to the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Owner {
     /// The program that its user can change.
     Application,
@@ -88,6 +88,15 @@ impl Ownership {
         symbols.fold_stacks(|caller, frame| {
             let name = symbols[symbols[frame].function].name;
             if self.of(name) == Owner::Application { Some(name) } else { caller.flatten() }
+        })
+    }
+
+    /// The same, and where a stack has none its innermost method of a framework, or else of the JDK.
+    pub fn sites(&self, symbols: &Symbols) -> Vec<Option<StringId>> {
+        symbols.fold_stacks(|caller: Option<Option<StringId>>, frame| {
+            let (name, caller) = (symbols[symbols[frame].function].name, caller.flatten());
+            let is_closer = |owner| owner != Owner::System && caller.is_none_or(|caller| owner <= self.of(caller));
+            if is_closer(self.of(name)) { Some(name) } else { caller }
         })
     }
 }

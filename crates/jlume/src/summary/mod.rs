@@ -1,5 +1,6 @@
 //! What the terminal shows of a profile.
 
+mod blocks;
 mod waits;
 
 use std::fmt::Write;
@@ -14,10 +15,10 @@ const FINDINGS: usize = 12;
 
 /// The hottest methods, the line on quality and the notes. Names in it are safe to print.
 pub fn text(profile: &Profile, table: &SampleTable, rows: usize) -> String {
-    let mut text = if table.event.name == "wall" {
-        waits::table(profile, table, rows)
-    } else {
-        hottest_table(profile, table, rows)
+    let mut text = match table.event.name.as_str() {
+        "wall" => waits::table(profile, table, rows),
+        "malloc" | "malloc-leak" => blocks::table(profile, table, rows),
+        _ => hottest_table(profile, table, rows),
     };
     let _ = writeln!(text, "{}", printable(&quality(profile, table)));
     for note in &profile.provenance.notes {

@@ -12,12 +12,12 @@ use super::{grouped, percent};
 
 pub(super) fn table(profile: &Profile, table: &SampleTable, rows: usize) -> String {
     let symbols = &profile.symbols;
-    let culprits = Ownership::infer(profile, &[]).culprits(symbols);
+    let sites = Ownership::infer(profile, &[]).sites(symbols);
     let (mut weights, mut idle) = (HashMap::<_, u64>::new(), 0u64);
     for sample in &table.samples {
         let detail = sample.detail.map_or_else(Detail::default, |detail| symbols[detail]);
         let innermost = |stack: StackId| symbols[symbols[symbols[stack].frame].function].name;
-        let method = sample.stack.map(|stack| culprits[stack.index()].unwrap_or_else(|| innermost(stack)));
+        let method = sample.stack.map(|stack| sites[stack.index()].unwrap_or_else(|| innermost(stack)));
         let sum = if detail.state == Some(ThreadState::Idle) {
             &mut idle
         } else {

@@ -159,3 +159,18 @@ fn report_lists_the_hottest_methods() {
     );
     assert!(!folder.shell(r"printf 'a long enough name\033[2J 1\n' | $JLUME report -").contains('\x1b'));
 }
+
+#[test]
+fn report_lists_waits_and_native_memory_by_who_asked() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    let stacks = "shop.Zip.pack;java.util.zip.Deflater.init;deflateInit;malloc 5\n\
+        org.apache.Log.flush;java.io.File.write;malloc 3\nstart_thread;Arena::grow;os::malloc;malloc 2\n";
+    std::io::Write::write_all(&mut file, stacks.as_bytes()).unwrap();
+    let sites = |event| {
+        let text = run(jlume().arg("report").arg(file.path()).args(["-e", event]));
+        let rows = text.lines().skip_while(|line| !line.starts_with(" Share")).skip(1).take(3);
+        rows.map(|row| row.rsplit(' ').next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(sites("malloc"), ["shop.Zip.pack", "org.apache.Log.flush", "Arena::grow"]);
+    assert_eq!(sites("wall")[..2], ["shop.Zip.pack", "org.apache.Log.flush"]);
+}

@@ -17,6 +17,7 @@ const GETS_WORK: &[&str] = &[
     "java.net.ServerSocket.accept",
     "sun.nio.ch.ServerSocketChannelImpl.accept",
     "sun.nio.fs.AbstractWatchService.take",
+    "org.apache.catalina.core.StandardServer.await",
     "QueuedThreadPool$Runner.idleJobPoll",
     "QueuedThreadPool.idleJobPoll",
     "ReservedThreadExecutor$ReservedThread.reservedWait",
