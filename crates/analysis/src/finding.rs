@@ -93,7 +93,7 @@ pub struct Evidence {
     pub frame: Option<String>,
     /// The class allocated, locked or thrown, or the file or host.
     pub subject: Option<String>,
-    /// Names of threads or of pools, as `names::thread` and `names::pool` spell them.
+    /// Names of threads or of pools, as `Symbols::thread_name` and `names::pool` spell them.
     pub threads: Vec<String>,
     /// What the threads were doing.
     #[serde(serialize_with = "state_name")]

@@ -12,7 +12,8 @@ use jlume_linux::{Process, host};
 use jlume_model::Profile;
 
 use crate::jfr::{self, JfrSource, Wanted};
-use crate::perf::{PerfSource, Scope, is_counted};
+use crate::options::is_counted;
+use crate::perf::{PerfSource, Scope};
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::tracked::Tracked;

@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use jlume_control::recorder::Settings;
 
-use crate::perf::is_counted;
-
 /// How often to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
@@ -38,6 +36,11 @@ impl Default for Rate {
     fn default() -> Self {
         Self::Hertz(NonZeroU32::new(99).expect("99 is not zero"))
     }
+}
+
+/// Whether `name` is an event that the kernel counts.
+pub(crate) fn is_counted(name: &str) -> bool {
+    !["cpu", "wall", "alloc", "lock", "leak", "malloc", "all"].contains(&name)
 }
 
 /// What takes CPU samples.

@@ -9,7 +9,6 @@ use jlume_unwind::hotspot::JavaThread;
 use jlume_unwind::{Modules, Unwinder};
 
 use crate::thread_names::ThreadNames;
-use crate::virtual_threads::Calm;
 use crate::{Error, Live};
 
 /// The flag that makes the JIT record which method each instruction belongs to.
@@ -19,6 +18,16 @@ pub(crate) const PRECISE_FLAG: &str = "DebugNonSafepoints";
 const MAPPINGS_LIFETIME: Duration = Duration::from_secs(2);
 /// A walk that goes wrong has them read sooner, for at most one part in this many of the time.
 const MAPPING_SHARE: u32 = 25;
+
+/// The JVM's count of collections, and the time on the monotonic clock since which it is known to have had that value.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Calm(pub Option<(u64, Duration)>);
+
+impl Calm {
+    pub fn since_now(count: Option<u64>) -> Self {
+        Self(count.map(|count| (count, host::monotonic())))
+    }
+}
 
 /// A process, with what has been learnt of its code and threads.
 pub(crate) struct Tracked {

@@ -5,25 +5,14 @@
 
 use std::time::Duration;
 
-use jlume_linux::host;
 use jlume_model::{Symbols, Thread, ThreadId};
 use jlume_unwind::Found;
 use jlume_unwind::hotspot::Identity;
 
-use crate::tracked::Tracked;
+use crate::tracked::{Calm, Tracked};
 
 /// A program may start millions of virtual threads. Beyond this many, those of one carrier are no longer told apart.
 const MOST_THREADS: usize = 100_000;
-
-/// The JVM's count of collections, and the time on the monotonic clock since which it is known to have had that value.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Calm(Option<(u64, Duration)>);
-
-impl Calm {
-    pub fn since_now(count: Option<u64>) -> Self {
-        Self(count.map(|count| (count, host::monotonic())))
-    }
-}
 
 /// The entry of a virtual thread, on `carrier` if it is mounted.
 pub(crate) fn intern(identity: &Identity, carrier: Thread, symbols: &mut Symbols) -> ThreadId {

@@ -7,19 +7,10 @@ use inferno::flamegraph::color::Color;
 use jlume_analysis::Diff;
 use jlume_model::{CallTree, Labels, Sample, SampleTable};
 
-use crate::{Format, collapsed, html, svg};
+use crate::{Caption, Format, collapsed, html, svg};
 
 /// The formats that can show a diff.
 pub const DIFF_FORMATS: [Format; 3] = [Format::Html, Format::Svg, Format::Collapsed];
-
-/// What a picture of a diff says about it.
-#[derive(Clone, Debug, Default)]
-pub struct Caption {
-    /// Which runs are compared.
-    pub title: String,
-    /// Sentences on the runs and on how they are compared.
-    pub summary: Vec<String>,
-}
 
 /// Writes `diff` in one of the [`DIFF_FORMATS`] to `out`, which need not be buffered.
 pub fn write_diff(diff: &Diff, caption: &Caption, format: Format, out: &mut dyn Write) -> io::Result<()> {

@@ -68,7 +68,7 @@ impl<'a> Flat<'a> {
         for sample in &table.samples {
             let (roots, thread) = sample.thread.map_or(([None; 2], None), |id| {
                 *threads[id.index()].get_or_insert_with(|| {
-                    let name = names::thread(symbols, &symbols[id]);
+                    let name = symbols.thread_name(&symbols[id]);
                     let process = symbols[id].process.map(|process| flat.marker(&symbols[process]));
                     let marker = labels.threads.then(|| flat.marker(&format!("[{name}]")));
                     ([marker, process], marker.is_none().then(|| flat.string(&name)))

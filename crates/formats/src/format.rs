@@ -4,9 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-use jlume_model::{Event, Labels, Profile, SampleTable, Unit, Weight};
+use jlume_model::{Event, Profile, SampleTable, Unit};
 
-use crate::{collapsed, html, otlp, pprof, svg};
+use crate::{WriteOptions, collapsed, html, otlp, pprof, svg};
 
 /// A format that can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,36 +69,6 @@ impl FromStr for Format {
     fn from_str(name: &str) -> Result<Self, String> {
         Self::of_path(format!(".{name}").as_ref())
             .ok_or_else(|| format!("the formats are {}", Self::ALL.map(Self::name).join(", ")))
-    }
-}
-
-/// What to write of a profile.
-#[derive(Clone, Debug, Default)]
-pub struct WriteOptions {
-    /// The event for a format that holds one, or that the page shows first. By default, the profile's main one.
-    pub event: Option<String>,
-    /// How frames are named and weighed.
-    pub labels: Labels,
-    /// The application's packages, which the page highlights and blames. By default they are inferred.
-    pub app: Vec<String>,
-    /// Further attributes of an OTLP request's resource, such as `k8s.pod.name`.
-    pub resource: Vec<(String, String)>,
-}
-
-impl WriteOptions {
-    /// The table that these options choose, if the profile has it.
-    pub fn table<'a>(&self, profile: &'a Profile) -> Option<&'a SampleTable> {
-        self.event.as_deref().map_or_else(|| profile.main_table(), |name| profile.table(name))
-    }
-
-    /// The labels for `table`, and the unit of the numbers that they add up. Collapsed input keeps its own numbers.
-    pub fn labels_for(&self, table: &SampleTable) -> (Labels, Unit) {
-        match (table.event.unit, self.labels.weight) {
-            (unit @ (Unit::Samples | Unit::Billionths), _) | (unit, Weight::Event) => {
-                (Labels { weight: Weight::Event, ..self.labels }, unit)
-            }
-            (_, Weight::Samples) => (self.labels, Unit::Samples),
-        }
     }
 }
 

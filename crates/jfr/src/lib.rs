@@ -22,6 +22,7 @@ mod pass;
 pub mod print;
 mod profile;
 mod reader;
+mod recording;
 pub mod scrub;
 mod select;
 mod stored;
@@ -30,11 +31,12 @@ pub mod view;
 
 pub use error::{Damage, Error};
 pub use pass::PassError;
-pub use profile::{ReadOptions, Release, Times, read_profile, to_profile};
+pub use profile::{ReadOptions, Times, read_profile, to_profile};
 pub use reader::{
     Annotation, Annotations, Array, Checkpoint, Chunk, Constant, Event, Field, Fields, Header, Kind, Metadata, Object,
-    Pool, Record, Recording, Records, Setting, Type, TypeIndex, Value, is_recording,
+    Pool, Record, Records, Setting, Type, TypeIndex, Value,
 };
+pub use recording::{Recording, Release, is_recording};
 pub use select::{Patterns, TypeFilter};
 pub use stored::{Writer, write_profile};
 pub use summary::{Summary, TypeCount};

@@ -8,8 +8,6 @@ use std::borrow::Cow;
 pub use graal::{graal_name, graal_symbol};
 pub use native::{native_symbol, split_parentheses};
 
-use crate::symbols::{Symbols, Thread};
-
 /// How the marker of an incomplete stack begins.
 pub const INCOMPLETE_PREFIX: &str = "[incomplete: ";
 
@@ -95,16 +93,6 @@ fn without_serial(name: &str) -> &str {
         is_serial.then_some(end)
     });
     &name[..cut.unwrap_or(name.len())]
-}
-
-/// What to call a thread: its name, or failing that its id.
-pub fn thread<'a>(symbols: &'a Symbols, thread: &Thread) -> Cow<'a, str> {
-    match (thread.name.map(|name| &symbols[name]).filter(|name| !name.is_empty()), thread.os_id) {
-        (Some(name), _) => name.into(),
-        _ if thread.is_virtual => "virtual thread".into(),
-        (None, Some(id)) => format!("tid {id}").into(),
-        (None, None) => "unknown thread".into(),
-    }
 }
 
 /// The pool that a thread belongs to: its name with `*` for the serial number at its end.

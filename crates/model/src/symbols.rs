@@ -1,5 +1,6 @@
 //! What samples refer to: functions, frames, stacks, threads and details.
 
+use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::ops::Index;
 
@@ -186,6 +187,16 @@ impl Symbols {
     pub fn function(&mut self, name: &str) -> FunctionId {
         let name = self.strings.intern(name);
         self.functions.intern(Function { name, descriptor: None, module: None })
+    }
+
+    /// What to call a thread: its name, or failing that its id.
+    pub fn thread_name(&self, thread: &Thread) -> Cow<'_, str> {
+        match (thread.name.map(|name| &self[name]).filter(|name| !name.is_empty()), thread.os_id) {
+            (Some(name), _) => name.into(),
+            _ if thread.is_virtual => "virtual thread".into(),
+            (None, Some(id)) => format!("tid {id}").into(),
+            (None, None) => "unknown thread".into(),
+        }
     }
 
     /// A Java method. `class` may be in the JVM's internal form; it is normalised by [`names::java_class`].

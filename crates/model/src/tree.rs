@@ -157,7 +157,7 @@ impl Builder<'_> {
             if !self.options.threads {
                 return process;
             }
-            Some(self.tree.marker(process, &format!("[{}]", names::thread(self.symbols, thread))))
+            Some(self.tree.marker(process, &format!("[{}]", self.symbols.thread_name(thread))))
         })
     }
 

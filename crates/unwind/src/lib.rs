@@ -6,6 +6,8 @@ mod arch;
 pub mod hotspot;
 mod memory;
 mod native;
+pub mod native_image;
+mod rebuilt;
 mod target;
 mod unwinder;
 mod walk;
@@ -16,7 +18,6 @@ pub use native::{Module, Modules};
 pub use target::{Bytes, Region, Target};
 pub use unwinder::{Unwinder, Walks};
 pub use walk::{End, Found, Snapshot};
-pub mod native_image;
 
 /// The size of a cache that is usually allowed `usual`.
 fn cache_limit(usual: usize, is_frugal: bool) -> usize {

@@ -168,7 +168,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn pool(&self, thread: ThreadId) -> String {
-        names::pool(&names::thread(&self.profile.symbols, &self.profile.symbols[thread])).into_owned()
+        names::pool(&self.profile.symbols.thread_name(&self.profile.symbols[thread])).into_owned()
     }
 
     /// A finding that is no alarm, and whose evidence is the culprit's samples of `event`.

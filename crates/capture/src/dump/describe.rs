@@ -210,7 +210,7 @@ fn identify(mut thread: Thread, tid: u32, reading: &Reading, tracked: &mut Track
         Some(identity) => (identity.name, Some(identity.id)),
         None => {
             let id = tracked.thread_on_stack(tid, Duration::ZERO, || reading.sp, symbols);
-            (jlume_model::names::thread(symbols, &symbols[id]).into_owned(), symbols[id].java_id)
+            (symbols.thread_name(&symbols[id]).into_owned(), symbols[id].java_id)
         }
     };
     thread

@@ -19,11 +19,6 @@ struct Counted {
     tables: Vec<(Event, Option<u64>)>,
 }
 
-/// Whether `name` is an event that the kernel counts.
-pub(crate) fn is_counted(name: &str) -> bool {
-    !["cpu", "wall", "alloc", "lock", "leak", "malloc", "all"].contains(&name)
-}
-
 pub(super) fn plan(names: &[&str], rate: Rate, scope: &Scope, recorder: &mut Recorder) -> Result<Plan, Error> {
     let events: Vec<_> = names.iter().map(|name| events(name)).collect::<Result<Vec<_>, _>>()?.concat();
     // The kernel's aim at a frequency overshoots on events that come in bursts, so those get fixed periods if they can.

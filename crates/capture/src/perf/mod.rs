@@ -21,10 +21,10 @@ use hashbrown::HashSet;
 use jlume_linux::perf::{Attributes, Rings, STACK_COPY, Subject};
 use jlume_linux::{Process, host};
 
-pub(crate) use self::counted::is_counted;
 use self::drain::{Drain, Tally};
 use self::events::Events;
 use self::meaning::Meaning;
+use crate::options::is_counted;
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::{Error, Options};

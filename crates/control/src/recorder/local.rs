@@ -12,9 +12,9 @@ use std::time::{Duration, Instant, SystemTime};
 use jlume_linux::Process;
 use tempfile::{NamedTempFile, TempPath};
 
+use super::feeds::{Feed, Repository, Rotation};
 use super::{Base, Configuration, Error, Limits, Recorder, Recording, Settings, State};
 use crate::attach::{self, Attached, TempFolder, names_in, open_written};
-use crate::stream::{Feed, Repository, Rotation};
 
 /// How long a JVM that ends a recording by itself may take to write it.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,22 +1,25 @@
 //! Flight Recorder in a running JVM, over the attach socket or JMX.
 
+mod feeds;
 mod lease;
 mod local;
 mod preset;
 mod remote;
 mod settings;
+mod spool;
 
 use std::fs::File;
 use std::io;
 use std::time::Duration;
 
+pub(crate) use feeds::Feed;
 pub use lease::{Lease, Part};
 pub use local::Local;
 pub use preset::Preset;
 pub use remote::Remote;
 pub use settings::{Base, Settings};
+pub(crate) use spool::{Spool, read_header};
 
-use crate::stream::Feed;
 use crate::{attach, jmx};
 
 /// The most bytes that are taken from a JVM in one piece.

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
+use super::feeds::{Download, Feed, Rotation};
 use super::{Base, Configuration, Error, Limits, Recorder, Recording, Settings, State};
 use crate::jmx::Argument::{self, Boolean, Long, Map, Text, Texts};
 use crate::jmx::{self, Client, Login, Reply, Value};
-use crate::stream::{Download, Feed, Rotation};
 
 const RECORDER: &str = "jdk.management.jfr:type=FlightRecorder";
 const RUNTIME: &str = "java.lang:type=Runtime";

@@ -16,9 +16,7 @@
 //! # Ok(()) }
 //! ```
 
-mod feeds;
 mod reader;
-mod spool;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -27,12 +25,10 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-pub(crate) use feeds::{Download, Feed, Repository, Rotation};
 pub use reader::Batch;
 use reader::Reader;
-use spool::Spool;
 
-use crate::recorder::{Error, Recorder, Settings};
+use crate::recorder::{Error, Recorder, Settings, Spool};
 
 /// A JVM flushes once a second.
 const POLL: Duration = Duration::from_millis(50);

@@ -8,19 +8,10 @@ use std::time::Duration;
 
 use jlume_jfr::{Chunk, Event, Header, Record};
 
-use crate::recorder::Error;
+use crate::recorder::{Error, read_header};
 
 /// A JVM starts a new chunk soon after 12 MB, unless it is told otherwise.
 const MAX_CHUNK: u64 = 2 << 30;
-
-/// The header at `offset`, unless it is absent or being rewritten.
-pub(super) fn read_header(file: &File, offset: u64) -> Option<Header> {
-    let read = || {
-        let mut bytes = [0; Header::SIZE];
-        file.read_exact_at(&mut bytes, offset).ok().and_then(|()| Header::parse(&bytes))
-    };
-    read().filter(|header| header.generation != Header::UPDATING && Some(*header) == read())
-}
 
 /// The events that a JVM wrote at one time, in the order in which they ended.
 ///

@@ -86,7 +86,7 @@ impl Texts {
         let mut first_numbers = HashMap::new();
         for (&id, number) in self.threads.ids.iter().zip(1u64..) {
             let thread = symbols[id];
-            let name = names::thread(symbols, &thread);
+            let name = symbols.thread_name(&thread);
             thread_names.push(texts.intern(&name).index() as u64 + 1);
             pools.push(texts.intern(&names::pool(&name)).index() as u64 + 1);
             processes.push(self.string(thread.process));

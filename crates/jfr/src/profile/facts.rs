@@ -5,7 +5,7 @@ use std::time::Duration;
 use hashbrown::HashSet;
 use jlume_model::Provenance;
 
-use super::timestamp;
+use crate::stored::timestamp;
 use crate::{Chunk, Event, Record, Recording, Type, Value, stored};
 
 /// Types that describe the recording, and have few events.

@@ -19,7 +19,7 @@ use self::facts::{Census, Facts};
 use self::resolve::Resolver;
 use self::tables::Tables;
 use self::timeline::Timeline;
-use crate::{Chunk, Damage, Error, Record, Recording, stored};
+use crate::{Chunk, Damage, Error, Record, Recording, Release, stored};
 
 /// Each worker builds symbols of its own, so more workers than this cost more memory than they save time.
 const MAX_WORKERS: usize = 8;
@@ -36,9 +36,6 @@ pub enum Times {
     /// Only sums by stack, thread and detail: no times, spans or counters.
     Dropped,
 }
-
-/// Told of each part of the file that has been read, so that its pages can be given back.
-pub type Release<'a> = &'a (dyn Fn(&[u8]) + Sync);
 
 /// What to read of a recording. The default is everything.
 #[derive(Clone, Copy, Default)]
@@ -192,9 +189,4 @@ impl<'a> Reader<'a> {
         }
         Ok(profile)
     }
-}
-
-/// Nanoseconds since the epoch as the model keeps them. Stored profiles use all 64 bits.
-pub(crate) fn timestamp(epoch_nanos: i64) -> Timestamp {
-    Timestamp::from_nanos(epoch_nanos.cast_unsigned())
 }

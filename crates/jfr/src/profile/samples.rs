@@ -14,7 +14,7 @@ use super::routing::{Context, Route, Target};
 use super::shape::Shape;
 use super::sources::{ALLOCATION_SAMPLE, EXCEPTION_THROW, EXECUTION_SAMPLE, Source, Weigh};
 use super::tables::{Bucket, Tables};
-use super::timestamp;
+use crate::stored::timestamp;
 use crate::{Chunk, Event, Kind, Object, Record, Type, stored};
 
 // The slots of a plan's layout.

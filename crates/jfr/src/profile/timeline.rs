@@ -7,9 +7,10 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use jlume_model::{Filter, Profile, Span, SpanKind, StringId, ThreadId, Timestamp, Unit};
 
+use super::Times;
 use super::facts::modern_name;
 use super::resolve::Resolver;
-use super::{Times, timestamp};
+use crate::stored::timestamp;
 use crate::{Chunk, Event, Record, Type, Value, stored};
 
 /// How many custom spans a bounded profile keeps.

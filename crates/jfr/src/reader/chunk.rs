@@ -138,13 +138,13 @@ pub struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    /// Reads the metadata of the chunk that fills `bytes`. For a file, use [`Recording`](super::Recording).
+    /// Reads the metadata of the chunk that fills `bytes`. For a file, use [`Recording`](crate::Recording).
     pub fn new(bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self, Error> {
         Self::at(bytes.into(), 0, &KnownMetadata::default(), || None)
     }
 
     /// `previous` supplies the metadata and clock that an unfinished chunk of JDK 8 or 11 lacks.
-    pub(super) fn at(
+    pub(crate) fn at(
         bytes: Cow<'a, [u8]>,
         offset: usize,
         known: &KnownMetadata,

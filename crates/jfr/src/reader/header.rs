@@ -27,7 +27,7 @@ pub struct Header {
     pub ticks_per_second: u64,
     /// 0 once the chunk is finished, [`Header::UPDATING`], or a number that changes at each flush.
     pub generation: u8,
-    /// [`Header::COMPRESSED_INTEGERS`] and [`Header::LAST_CHUNK`].
+    /// Bits such as [`Header::COMPRESSED_INTEGERS`].
     pub flags: u8,
 }
 
@@ -48,8 +48,6 @@ impl Header {
     pub const UPDATING: u8 = 255;
     /// The flag that integers are varints.
     pub const COMPRESSED_INTEGERS: u8 = 1;
-    /// The flag that the JVM wrote no chunk after this one.
-    pub const LAST_CHUNK: u8 = 2;
 
     /// The header at the start of `bytes`, if they are long enough and begin with the magic.
     pub fn parse(bytes: &[u8]) -> Option<Self> {

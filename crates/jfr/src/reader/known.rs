@@ -9,7 +9,7 @@ use super::metadata::Metadata;
 type Known = (Vec<u8>, Arc<Metadata>);
 
 #[derive(Default)]
-pub(super) struct KnownMetadata(Mutex<Option<Known>>);
+pub(crate) struct KnownMetadata(Mutex<Option<Known>>);
 
 impl KnownMetadata {
     /// Like [`Metadata::parse`].

@@ -6,14 +6,13 @@ pub(crate) mod input;
 mod known;
 mod metadata;
 mod pools;
-mod recording;
 mod sieve;
 mod value;
 
 pub use chunk::{Chunk, Event, Record, Records};
 pub use header::Header;
+pub(crate) use known::KnownMetadata;
 pub(crate) use metadata::MAX_DEPTH;
 pub use metadata::{Annotation, Annotations, Field, Kind, Metadata, Setting, Type, TypeIndex};
 pub use pools::{Checkpoint, Constant, Pool};
-pub use recording::{Recording, is_recording};
 pub use value::{Array, Fields, Object, Value};

@@ -209,11 +209,6 @@ impl<'c> Chunk<'c> {
         self.follow(ty, key, 0)
     }
 
-    /// The value of a type that is stored at an offset, such as that of a [`Constant`](super::Constant).
-    pub fn value_at(&'c self, ty: &'c Type, offset: usize) -> Value<'c> {
-        self.stored(ty, Input::new(self.bytes(), offset), 0)
-    }
-
     #[inline]
     fn follow(&'c self, ty: &'c Type, key: u64, depth: u32) -> Value<'c> {
         let pool = self.pool(ty.index);

@@ -6,10 +6,9 @@ mod writer;
 
 use std::time::Duration;
 
-use jlume_model::{Event, FrameKind, Profile, Provenance, SpanKind, ThreadState, Unit};
+use jlume_model::{Event, FrameKind, Profile, Provenance, SpanKind, ThreadState, Timestamp, Unit};
 pub use writer::{Writer, write_profile};
 
-use crate::profile::timestamp;
 use crate::{Chunk, Error, Type};
 
 /// Raised only by a change that an older reader would misread. New types and fields need none.
@@ -154,4 +153,9 @@ pub(crate) fn read_declarations(
     }
     profile.provenance.merge(&provenance);
     Ok(tables)
+}
+
+/// Nanoseconds since the epoch as the model keeps them. Stored profiles use all 64 bits.
+pub(crate) fn timestamp(epoch_nanos: i64) -> Timestamp {
+    Timestamp::from_nanos(epoch_nanos.cast_unsigned())
 }

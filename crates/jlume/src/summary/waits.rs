@@ -28,8 +28,7 @@ pub(super) fn table(profile: &Profile, table: &SampleTable, rows: usize) -> Stri
     let mut places = HashMap::<_, u64>::new();
     for ((method, Detail { subject, state, holder }), weight) in weights {
         let lock = subject.map(|lock| format!(", on {}", &symbols[lock])).unwrap_or_default();
-        let holder =
-            holder.map(|thread| format!(" held by {}", names::pool(&names::thread(symbols, &symbols[thread]))));
+        let holder = holder.map(|thread| format!(" held by {}", names::pool(&symbols.thread_name(&symbols[thread]))));
         let place =
             format!("{}{lock}{}", method.map_or(names::NO_STACK, |name| &symbols[name]), holder.unwrap_or_default());
         let sum = places.entry((state.map_or("", ThreadState::name), place)).or_default();

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use jlume_capture::discovery::{self, Runtime};
 use jlume_linux::Process;
-use jlume_model::{Sample, names};
+use jlume_model::Sample;
 use jlume_testkit::{Image, Running, Stacks, compile_c, jdk, run};
 
 use crate::jlume;
@@ -147,7 +147,7 @@ fn wall_clock_samples_have_the_stacks_and_states_of_sleeping_threads() {
     let describe = |sample: &Sample| {
         let frames: Vec<_> = symbols.frames_of(sample.stack).map(|frame| symbols.name(frame)).collect();
         let (thread, state) = (&symbols[sample.thread.unwrap()], symbols[sample.detail.unwrap()].state.unwrap());
-        (format!("{} {}: {}", names::thread(symbols, thread), state.name(), frames.join(" ")), sample.weight)
+        (format!("{} {}: {}", symbols.thread_name(thread), state.name(), frames.join(" ")), sample.weight)
     };
     let stacks = Stacks(profile.table("wall").unwrap().samples.iter().map(describe).collect());
     for (thread, frame) in [

@@ -1,11 +1,10 @@
 //! Frames of executables and shared libraries.
 
 mod cfi;
+mod java_site;
 mod module;
-mod rebuilt;
 mod space;
 mod symbols;
 
 pub use module::{Module, Modules};
-pub(crate) use rebuilt::Rebuilt;
 pub(crate) use space::{Loaded, Role, Space, follows_call};

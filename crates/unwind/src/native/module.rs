@@ -11,10 +11,10 @@ use object::read::elf::ElfFile64;
 use object::{CompressionFormat, LittleEndian as Le, Object, ObjectSection, ObjectSymbol};
 
 use super::cfi::{Rule, Section, Table};
-use super::rebuilt::Rebuilt;
 use super::symbols::SymbolTable;
 use crate::arch::Code;
 use crate::native_image::{self, Image, Tables};
+use crate::rebuilt::Rebuilt;
 use crate::{Bytes, Region, Target};
 
 pub(super) type Elf<'a> = ElfFile64<'a, Le>;

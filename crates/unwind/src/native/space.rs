@@ -8,10 +8,11 @@ use hashbrown::HashMap;
 use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
 
 use super::cfi::Rule;
+use super::java_site::JavaSite;
 use super::module::{Module, Modules};
-use super::rebuilt::Rebuilt;
 use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, explore, musl};
-use crate::native_image::{self, Image, JavaSite};
+use crate::native_image::{self, Image};
+use crate::rebuilt::Rebuilt;
 use crate::walk::{End, Walk};
 use crate::{Region, StackCopy, Target, cache_limit};
 

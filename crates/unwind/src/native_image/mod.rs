@@ -11,14 +11,13 @@ mod locate;
 mod names;
 mod packed;
 mod records;
-mod step;
 mod tables;
 mod thread_names;
 
 pub use file::ImageFile;
 pub(crate) use packed::{is_from_upx, may_be_unpacked};
-pub(crate) use step::JavaSite;
 pub use tables::{Method, MethodName, SourceFrame, Tables};
+pub(crate) use thread_names::starts_thread;
 
 /// Even an empty program has more code than this.
 pub const MIN_CODE_BYTES: u64 = 512 << 10;

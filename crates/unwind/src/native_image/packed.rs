@@ -1,7 +1,7 @@
 //! An executable that UPX has unpacked into memory, where no file backs it.
 
 use super::{Error, Image, MIN_CODE_BYTES, Tables};
-use crate::native::Rebuilt;
+use crate::rebuilt::Rebuilt;
 use crate::{Memory, Region};
 
 const PAGE: u64 = 4096;

@@ -10,7 +10,6 @@ use super::Tables;
 use super::heap::{Heap, MAX_FIELD_OFFSET, MOST_ADDRESS, Shape, little_endian, readings, text};
 use super::locate::Holder;
 use super::names::StringFields;
-use super::step::starts_thread;
 use crate::Memory;
 
 /// Most of what is tried is no string at all, and has any length.
@@ -95,4 +94,10 @@ impl Tables {
         names.dedup();
         names.pop().filter(|_| names.is_empty())
     }
+}
+
+/// Whether a method that C code calls is `main`, or the start of a thread that Java code made.
+pub(crate) fn starts_thread(name: &str) -> bool {
+    let stub = name.strip_prefix("com.oracle.svm.core.code.IsolateEnterStub.").unwrap_or_default();
+    stub.starts_with("JavaMainWrapper_run") || (stub.contains("Threads_") && stub.contains("threadStart"))
 }

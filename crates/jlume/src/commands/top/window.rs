@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use jlume_model::names::{self, printable};
+use jlume_model::names::printable;
 use jlume_model::{FrameKind, HotFunction, Profile, SampleTable, StackId, StringId, Thread, Weight, hot_functions};
 
 use crate::summary::{self, percent};
@@ -151,6 +151,6 @@ impl Window {
     }
 
     fn key(&self, thread: &Thread) -> ThreadKey {
-        ThreadKey { name: printable(&names::thread(&self.profile.symbols, thread)).into(), id: thread.os_id }
+        ThreadKey { name: printable(&self.profile.symbols.thread_name(thread)).into(), id: thread.os_id }
     }
 }

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use jlume_linux::MappedFile;
 
-use super::reader::read_header;
-use super::spool::Spool;
+use super::spool::{Spool, read_header};
+use super::{Error, Lease, Limits, Local, Recorder, Recording, Remote, Settings};
 use crate::attach::{Attached, names_in, open_written};
-use crate::recorder::{Error, Lease, Limits, Local, Recorder, Recording, Remote, Settings};
 
 /// How much of its past a JVM keeps for a feed that takes chunks as they are written.
 const KEPT_BYTES: u64 = 128 << 20;

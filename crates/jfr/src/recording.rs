@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::chunk::Chunk;
-use super::header::Header;
-use super::known::KnownMetadata;
-use crate::Release;
 use crate::error::{Damage, Error};
 use crate::legacy;
+use crate::reader::{Chunk, Header, KnownMetadata};
+
+/// Told of each part of the file that has been read, so that its pages can be given back.
+pub type Release<'a> = &'a (dyn Fn(&[u8]) + Sync);
 
 /// Whether `bytes` begin as an uncompressed Flight Recorder file does.
 pub fn is_recording(bytes: &[u8]) -> bool {

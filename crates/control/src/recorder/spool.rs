@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 
 use jlume_jfr::Header;
 
-use crate::recorder::Error;
+use super::Error;
 
 /// The size at which a file is full, which is that of a chunk by default.
 const FILE_SIZE: u64 = 12 << 20;
@@ -23,7 +23,7 @@ pub struct Spool {
 }
 
 impl Spool {
-    pub(super) fn new() -> (Self, Receiver<File>) {
+    pub(crate) fn new() -> (Self, Receiver<File>) {
         let (queue, reader) = sync_channel(MAX_WAITING_FILES);
         (Self { queue, file: None, chunk_start: 0, end: 0 }, reader)
     }
@@ -81,4 +81,13 @@ impl Spool {
         self.end += bytes.len() as u64;
         Ok(self.file.insert(file).try_clone()?)
     }
+}
+
+/// The header at `offset`, unless it is absent or being rewritten.
+pub(crate) fn read_header(file: &File, offset: u64) -> Option<Header> {
+    let read = || {
+        let mut bytes = [0; Header::SIZE];
+        file.read_exact_at(&mut bytes, offset).ok().and_then(|()| Header::parse(&bytes))
+    };
+    read().filter(|header| header.generation != Header::UPDATING && Some(*header) == read())
 }

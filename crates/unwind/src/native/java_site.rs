@@ -1,13 +1,13 @@
-//! One step through a frame of an image's Java code.
+//! One step through a frame of a native image's Java code.
 
 use std::ops::Range;
 
 use jlume_model::names::graal_name;
 use jlume_model::{Frame, FrameId, FrameKind, Symbols};
 
-use super::{MethodName, Tables};
+use super::{Loaded, follows_call};
 use crate::arch::{Code, Machine, Point, Registers, Verdict, explore};
-use crate::native::{Loaded, follows_call};
+use crate::native_image::{MethodName, Tables, starts_thread};
 use crate::walk::{End, Walk};
 
 /// Enough instructions to get to a call or a return, even from an unrolled loop.
@@ -122,10 +122,4 @@ impl JavaSite {
         let is_listed = |tables: &Tables| tables.is_return_address(address.wrapping_sub(self.loaded.bias));
         self.loaded.module.image_tables().is_some_and(is_listed) || follows_call(address, walk.target)
     }
-}
-
-/// Whether a method that C code calls is `main`, or the start of a thread that Java code made.
-pub(super) fn starts_thread(name: &str) -> bool {
-    let stub = name.strip_prefix("com.oracle.svm.core.code.IsolateEnterStub.").unwrap_or_default();
-    stub.starts_with("JavaMainWrapper_run") || (stub.contains("Threads_") && stub.contains("threadStart"))
 }
