@@ -64,7 +64,7 @@ fn check_waits(profile: &Profile) {
     let weight = |thread| rows(profile, thread).iter().map(|row| row.weight).sum::<u64>() as f64;
     let period = profile.table("wall").unwrap().event.period.unwrap();
     assert!(weight("sleeper") <= profile.provenance.duration().unwrap().div_duration_f64(period) * 1.2 + 10.0);
-    let states: [(_, &[_], _); 7] = [
+    let states: [(_, &[_], _); 8] = [
         ("busy", &[Running, Runnable], "Waits.stayBusy"),
         ("sleeper", &[Sleeping], "Waits.stayAsleep"),
         ("parker", &[Parked], "java.util.concurrent.locks.LockSupport.park"),
@@ -72,6 +72,7 @@ fn check_waits(profile: &Profile) {
         ("waiter", &[Waiting], "java.lang.Object.wait"),
         ("piped", &[Io], "Waits.readPipe"),
         ("pooled", &[Idle], "java.util.concurrent.ThreadPoolExecutor.getTask"),
+        ("Finalizer", &[Idle], "java.lang.ref.Finalizer$FinalizerThread.run"),
     ];
     for (thread, states, method) in states {
         assert!((weight(thread) / weight("sleeper") - 1.0).abs() <= 0.05, "{thread} has {}", weight(thread));

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use jlume_linux::thread::Cause;
-use jlume_model::{FrameId, FunctionId, Symbols, ThreadState};
+use jlume_model::{FrameId, FrameKind, FunctionId, Symbols, ThreadState};
 use jlume_unwind::hotspot::{Mode, Status};
 
 /// Methods that only ever wait for the next piece of work, whatever they call to do so.
@@ -11,6 +11,7 @@ const GETS_WORK: &[&str] = &[
     "java.util.concurrent.ForkJoinPool.awaitWork",
     "java.lang.ref.Reference.waitForReferencePendingList",
     "java.lang.ref.ReferenceQueue.remove",
+    "java.lang.ref.NativeReferenceQueue.remove",
     "java.lang.VirtualThread.unblockVirtualThreads",
     "com.oracle.svm.core.heap.ReferenceInternals.waitForPendingReferences",
     "com.oracle.svm.core.posix.headers.CSunMiscSignal.awaitSemaphore",
@@ -87,6 +88,11 @@ fn role(name: &str) -> Role {
     }
 }
 
+/// Whether these are frames of a JVM or its launcher, some of whose threads fall asleep before it can be read.
+fn starts_jvm(frames: &[FrameId], symbols: &Symbols) -> bool {
+    frames.iter().any(|frame| symbols[*frame].kind == FrameKind::Vm || symbols.name(*frame) == "JLI_Launch")
+}
+
 /// What is known of a sleeping thread besides its frames.
 #[derive(Clone, Copy)]
 pub(super) struct Signs {
@@ -125,7 +131,7 @@ impl States {
             _ if is(Status::is_in_object_wait) => ThreadState::Waiting,
             _ if is(Status::is_parked) => ThreadState::Parked,
             // The JVM's own threads, and the one that launched it.
-            _ if signs.is_in_jvm && !has_java => ThreadState::Idle,
+            _ if !has_java && (signs.is_in_jvm || starts_jvm(frames, symbols)) => ThreadState::Idle,
             (_, Cause::Timer) if signs.mode != Some(Mode::Vm) => ThreadState::Sleeping,
             (_, Cause::Wait | Cause::Timer) => ThreadState::Waiting,
             (_, Cause::Io | Cause::Trap) => ThreadState::Io,
