@@ -45,6 +45,7 @@ impl Capture {
         let (mut wanted, outside) = Wanted::split(options);
         check(&outside)?;
         let mut recorder = Recorder::new(options.low_memory);
+        recorder.modules.share();
         recorder.profile.provenance.target = discovery::name(process);
         // The JVM works for a while to start Flight Recorder, which is no part of the profile.
         let mut jfr = JfrSource::attach(process, &wanted, &mut recorder)?;

@@ -33,6 +33,6 @@ mod watch;
 
 pub use capture::{Capture, State};
 pub use error::Error;
-pub use live::Live;
+pub use live::{Live, release_memory};
 pub use options::{Options, Rate, Sampler};
 pub use perf_map::code_map;

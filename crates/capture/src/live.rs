@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use jlume_linux::{MappedFile, Mapping, Process};
 use jlume_unwind::{Bytes, Memory, ReadError, Region, Target, Unwinder};
@@ -45,7 +45,23 @@ pub(crate) fn region(mapping: Mapping) -> Region {
 
 fn contents(file: &File) -> Option<Bytes> {
     jlume_linux::survive_truncated_files();
-    Some(Rc::new(MappedFile::new(file).ok()?))
+    let (mapped, mut files) = (Arc::new(MappedFile::new(file).ok()?), mapped_files());
+    files.retain(|file| file.strong_count() > 0);
+    files.push(Arc::downgrade(&mapped));
+    Some(mapped)
+}
+
+fn mapped_files() -> MutexGuard<'static, Vec<Weak<MappedFile>>> {
+    static FILES: Mutex<Vec<Weak<MappedFile>>> = Mutex::new(Vec::new());
+    FILES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives back the memory that is not in use: what has been freed, and what has been read of the targets' libraries.
+/// Most of a library is read once, and each container has its own.
+pub fn release_memory() {
+    let files: Vec<_> = mapped_files().iter().filter_map(Weak::upgrade).collect();
+    files.iter().for_each(|file| file.release((**file).as_ref()));
+    jlume_linux::host::release_freed_memory();
 }
 
 impl Memory for Live {

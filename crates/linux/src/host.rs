@@ -44,6 +44,13 @@ pub fn raise_descriptor_limit() {
     let _ = getrlimit(RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(RLIMIT_NOFILE, most, most));
 }
 
+/// Returns freed memory to the system, which glibc would keep for each thread.
+pub fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and may be called from any thread.
+    let _ = unsafe { libc::malloc_trim(0) };
+}
+
 /// The CPUs that are online.
 pub fn cpus() -> io::Result<Vec<u32>> {
     let list = fs::read_to_string("/sys/devices/system/cpu/online")?;

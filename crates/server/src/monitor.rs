@@ -15,6 +15,7 @@ use crate::{State, recordings};
 
 const TICK: Duration = Duration::from_secs(1);
 const TICKS_PER_SCAN: u64 = 2;
+const TICKS_PER_RELEASE: u64 = 5;
 const TICKS_PER_PRUNING: u64 = 30;
 const TICKS_PER_FULL_SCAN: u64 = 300;
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -64,6 +65,9 @@ fn look(state: &Arc<State>, followed: &mut HashMap<Identity, Followed>, tick: u6
         }
     }
     recordings::settle_triggers(state);
+    if tick.is_multiple_of(TICKS_PER_RELEASE) {
+        jlume_capture::release_memory();
+    }
     if tick.is_multiple_of(TICKS_PER_PRUNING) {
         state.tally.history_bytes.store(state.history.prune(continuous), Relaxed);
     }

@@ -28,6 +28,8 @@ pub(crate) const CHUNK_TIME: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(200);
 /// A capture keeps the name of every thread and method that it has seen, so it is replaced now and then.
 const CAPTURE_LIFE: Duration = Duration::from_secs(900);
+/// Up to this rate, reading code again costs less than keeping much of it.
+const FRUGAL_HERTZ: u32 = 20;
 
 /// What a subscriber asks for.
 #[derive(Clone, Copy)]
@@ -271,6 +273,7 @@ impl Sampler {
             sampler: (!fallback).then_some(jlume_capture::Sampler::Perf),
             // Should jlume be killed, this ends a recording in the JVM. Later subscribers may prolong a shared capture.
             duration: if is_shared(self.event) { Some(CAPTURE_LIFE + CHUNK_TIME) } else { longest },
+            low_memory: hertz.get() <= FRUGAL_HERTZ,
             ..Options::default()
         };
         Ok(Capture::attach(&self.target.java.process, &options)?)

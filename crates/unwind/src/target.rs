@@ -1,13 +1,13 @@
 //! What an unwinder needs of a process besides its memory.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use jlume_model::{FrameId, Symbols};
 
 use crate::{Arch, Memory};
 
 /// The contents of a file.
-pub type Bytes = Rc<dyn AsRef<[u8]>>;
+pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
 /// An executable range of the address space.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use jlume_linux::{MappedFile, host};
@@ -41,5 +41,5 @@ impl Disk {
 /// A regular file. Opening anything else could wait for ever.
 pub(super) fn open(path: impl AsRef<Path>) -> Option<Bytes> {
     let file = path.as_ref().is_file().then(|| File::open(path))?.ok()?;
-    Some(Rc::new(MappedFile::new(&file).ok()?))
+    Some(Arc::new(MappedFile::new(&file).ok()?))
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::io::{Read, Write};
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use jlume_capture::Live;
@@ -32,7 +32,7 @@ pub struct Replay {
     /// Where the JVM's library is: start, end and file offset.
     library: [u64; 3],
     /// That file, blank but for its headers and its exported names.
-    file: Rc<Vec<u8>>,
+    file: Arc<Vec<u8>>,
     pages: RefCell<BTreeMap<u64, Vec<u8>>>,
     samples: Vec<(Registers, Vec<u8>)>,
     /// While recording, where new pages come from.

@@ -1,7 +1,7 @@
 //! DWARF call frame information: `.eh_frame` and `.debug_frame`.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Encoding, EndianSlice, EvaluationResult,
@@ -29,7 +29,7 @@ pub(super) struct Table {
     /// `.eh_frame_hdr`, which holds an index.
     header: Option<Section>,
     /// Where there is none: each entry's first address and offset, sorted.
-    index: OnceCell<Vec<(u64, usize)>>,
+    index: OnceLock<Vec<(u64, usize)>>,
 }
 
 /// How to get from one instruction's frame to its caller's.
@@ -69,7 +69,7 @@ impl Table {
     }
 
     pub fn plain(file: Bytes, frames: Section, is_eh_frame: bool) -> Self {
-        Self { file, frames, is_eh_frame, header: None, index: OnceCell::new() }
+        Self { file, frames, is_eh_frame, header: None, index: OnceLock::new() }
     }
 
     /// The rule for the instruction at `address`.

@@ -1,9 +1,8 @@
 //! One executable or shared library, in the terms of its file.
 
-use std::cell::{OnceCell, RefCell};
 use std::io::{Cursor, Read};
 use std::num::NonZeroUsize;
-use std::rc::{Rc, Weak};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
 
 use hashbrown::HashMap;
 use object::elf::{PF_X, PT_GNU_EH_FRAME, PT_LOAD, ProgramHeader64};
@@ -28,7 +27,7 @@ const MOST_VDSO: u64 = 1 << 20;
 /// The modules that have been opened, shared between processes that map the same file.
 #[derive(Clone, Default)]
 pub struct Modules {
-    open: Rc<RefCell<HashMap<FileKey, Weak<Module>>>>,
+    open: Arc<Mutex<HashMap<FileKey, Weak<Module>>>>,
     /// Whether the unwinders that use them are to keep their caches small.
     pub is_frugal: bool,
 }
@@ -37,23 +36,31 @@ pub struct Modules {
 type FileKey = ((u64, u64), String);
 
 impl Modules {
+    /// From now on shares with all others that do so, on any thread. Their targets must be on one machine.
+    pub fn share(&mut self) {
+        static SHARED: LazyLock<Modules> = LazyLock::new(Modules::default);
+        self.open = SHARED.open.clone();
+    }
+
     /// The module that is mapped at `region`, if it is an ELF file that can be read.
-    pub fn open(&self, region: &Region, target: &dyn Target) -> Option<Rc<Module>> {
+    pub fn open(&self, region: &Region, target: &dyn Target) -> Option<Arc<Module>> {
         if region.path == "[vdso]" {
             let image = target.bytes(region.start, (region.end - region.start).min(MOST_VDSO) as usize).ok()?;
-            return Module::new(&region.path, Rc::new(image)).map(Rc::new);
+            return Module::new(&region.path, Arc::new(image)).map(Arc::new);
         }
         let key = (region.file_id, region.path.clone());
-        let mut modules = self.open.borrow_mut();
-        modules.get(&key).and_then(Weak::upgrade).or_else(|| {
-            let module = Rc::new(match target.mapped_file(region) {
-                Some(file) => Module::new(&region.path, file)?,
-                None => Module::rebuilt(region, target)?,
-            });
-            modules.retain(|_, module| module.strong_count() > 0);
-            modules.insert(key, Rc::downgrade(&module));
-            Some(module)
-        })
+        let lock = || self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(module) = lock().get(&key).and_then(Weak::upgrade) {
+            return Some(module);
+        }
+        // A target's file system may hang, so the others are not kept waiting meanwhile.
+        let module = Arc::new(match target.mapped_file(region) {
+            Some(file) => Module::new(&region.path, file)?,
+            None => Module::rebuilt(region, target)?,
+        });
+        let mut modules = lock();
+        modules.retain(|_, module| module.strong_count() > 0);
+        modules.entry(key).or_insert_with(|| Arc::downgrade(&module)).upgrade().or(Some(module))
     }
 }
 
@@ -64,10 +71,10 @@ pub struct Module {
     is_rebuilt: bool,
     segments: Vec<ProgramHeader64<Le>>,
     /// Files that hold what has been stripped from this one.
-    debug_files: OnceCell<Vec<Bytes>>,
-    tables: OnceCell<Vec<Table>>,
-    symbols: OnceCell<Vec<SymbolTable>>,
-    image: OnceCell<Option<Image>>,
+    debug_files: OnceLock<Vec<Bytes>>,
+    tables: OnceLock<Vec<Table>>,
+    symbols: OnceLock<Vec<SymbolTable>>,
+    image: OnceLock<Option<Image>>,
 }
 
 impl Module {
@@ -79,7 +86,7 @@ impl Module {
 
     /// A packed executable, from what its process has unpacked.
     pub(super) fn unpacked(file: Vec<u8>, image: Image) -> Option<Self> {
-        Some(Self { image: Some(image).into(), ..Self::new("", Rc::new(file))? })
+        Some(Self { image: Some(image).into(), ..Self::new("", Arc::new(file))? })
     }
 
     /// A module whose file has been deleted or replaced, from what its process has loaded.
@@ -87,7 +94,7 @@ impl Module {
         let rebuilt = Rebuilt::read(region, target)?;
         let is_large = region.end - region.start >= native_image::MIN_CODE_BYTES;
         let image = is_large.then(|| Image::in_memory(&rebuilt, target)).flatten().filter(|image| image.tables.is_ok());
-        Some(Self { is_rebuilt: true, image: image.into(), ..Self::new(&region.path, Rc::new(rebuilt.file))? })
+        Some(Self { is_rebuilt: true, image: image.into(), ..Self::new(&region.path, Arc::new(rebuilt.file))? })
     }
 
     /// Whether it has been read from memory, which holds only the symbols that it exports.
@@ -260,5 +267,5 @@ fn mini_debug_info(elf: &Elf<'_>) -> Option<Bytes> {
     let reader = xz4rust::XzReader::new_with_buffer_size_and_decoder(packed, NonZeroUsize::new(8192)?, decoder);
     let mut unpacked = Vec::new();
     reader.take(MOST_MINI_DEBUG_INFO as u64).read_to_end(&mut unpacked).ok()?;
-    Some(Rc::new(unpacked))
+    Some(Arc::new(unpacked))
 }

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
@@ -36,7 +36,7 @@ pub(crate) enum Role {
 /// A module at its place in a process.
 #[derive(Clone)]
 pub(crate) struct Loaded {
-    pub module: Rc<Module>,
+    pub module: Arc<Module>,
     /// What loading added to the file's addresses.
     pub bias: u64,
 }
@@ -144,7 +144,7 @@ impl Space {
         for region in self.fileless.extract_if(.., |region| wanted(region)) {
             let loaded = Rebuilt::read(&region, target).and_then(|rebuilt| {
                 let image = Image::in_memory(&rebuilt, target)?;
-                Some(Loaded { module: Rc::new(Module::unpacked(rebuilt.file, image)?), bias: rebuilt.bias })
+                Some(Loaded { module: Arc::new(Module::unpacked(rebuilt.file, image)?), bias: rebuilt.bias })
             });
             self.has_lost_packed |= loaded.is_none() && native_image::is_from_upx(&region);
             if loaded.is_some() {

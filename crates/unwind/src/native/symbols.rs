@@ -12,7 +12,7 @@ use crate::Bytes;
 /// Functions by address. Names stay in the file until they are asked for.
 pub(super) struct SymbolTable {
     file: Bytes,
-    functions: Vec<Function>,
+    functions: Box<[Function]>,
 }
 
 struct Function {
