@@ -9,8 +9,8 @@ import jdk.jfr.Event;
 import jdk.jfr.Name;
 
 /**
- * A service that works for part of each 20 ms, and obeys lines of input: "gc", and "profile URL TOKEN FILE", by which
- * it has a server profile it. Usage: Till BUSY_MILLISECONDS
+ * A service that works for part of each 20 ms, and obeys lines of input: "gc", "threads COUNT", which starts so many
+ * idle ones, and "profile URL TOKEN FILE", by which it has a server profile it. Usage: Till BUSY_MILLISECONDS
  */
 public final class Till {
     @Name("shop.Checkout")
@@ -26,14 +26,25 @@ public final class Till {
         }
     }
 
-    static void serve(long busy) {
+    static void serve(double busy) {
         while (true) {
             Checkout checkout = new Checkout();
             checkout.begin();
-            price(busy * 1_000_000);
+            price((long) (busy * 1e6));
             checkout.commit();
-            java.util.concurrent.locks.LockSupport.parkNanos((20 - busy) * 1_000_000);
+            java.util.concurrent.locks.LockSupport.parkNanos((long) ((20 - busy) * 1e6));
         }
+    }
+
+    static void idle(int threads) {
+        for (int i = 0; i < threads; i++) {
+            Thread thread = new Thread(() -> {
+                while (true) java.util.concurrent.locks.LockSupport.park();
+            });
+            thread.setDaemon(true);
+            thread.start();
+        }
+        System.out.println("started");
     }
 
     static int profile(String server, String token, Path file) throws Exception {
@@ -44,7 +55,7 @@ public final class Till {
     }
 
     public static void main(String[] args) throws Exception {
-        Thread cashier = new Thread(() -> serve(Long.parseLong(args[0])), "cashier");
+        Thread cashier = new Thread(() -> serve(Double.parseDouble(args[0])), "cashier");
         cashier.setDaemon(true);
         cashier.start();
         while (sink == 0) Thread.sleep(10);
@@ -53,6 +64,7 @@ public final class Till {
         for (String line; (line = input.readLine()) != null; ) {
             String[] words = line.split(" ");
             if (words[0].equals("gc")) System.gc();
+            else if (words[0].equals("threads")) idle(Integer.parseInt(words[1]));
             else System.out.println("status " + profile(words[1], words[2], Path.of(words[3])));
         }
     }

@@ -25,6 +25,7 @@ const SUITES: &[(&str, fn())] = &[
     ("perf-data", perf_data::suite),
     ("perf-script", perf_script::suite),
     ("server", server::suite),
+    ("server-routes", server::routes),
     ("viewer", viewer::suite),
 ];
 
