@@ -1,10 +1,9 @@
-// Builds the page that the Rust crate embeds. With --check, fails if the committed page is not what the source gives.
+// Builds the pages that the Rust crates embed. With --check, fails if a committed page is not what the source gives.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 
 const here = import.meta.dirname;
-const target = join(here, "../crates/formats/src/html/page.html");
 
 function bundle(entry) {
   const options = { bundle: true, minify: true, write: false, target: "es2022", lineLimit: 500 };
@@ -17,29 +16,43 @@ const icon =
 const policy = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 const licence = readFileSync(join(here, "node_modules/preact/LICENSE"), "utf8");
 
-const page = `<!doctype html>
+function page({ folder, head, noScript, data }) {
+  return `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="${policy}">
-<title>jlume</title>
+${head}<title>jlume</title>
 <link rel="icon" href="data:image/svg+xml,${icon}">
-<style>${bundle("src/style.css")}</style>
+<style>${bundle(`${folder}/style.css`)}</style>
 </head>
 <body>
-<noscript>This profile needs JavaScript. jlume convert also writes SVG and text.</noscript>
+<noscript>${noScript}</noscript>
 <div id="app"></div>
-<script id="profile" type="text/plain">@PROFILE@</script>
-<!-- The script includes Preact.\n${licence}-->
-<script>${bundle("src/main.tsx")}</script>
+${data}<!-- The script includes Preact.\n${licence}-->
+<script>${bundle(`${folder}/main.tsx`)}</script>
 </body>
 </html>
 `;
+}
 
-if (!process.argv.includes("--check")) {
-  writeFileSync(target, page);
-} else if (readFileSync(target, "utf8") !== page) {
-  console.error(`${target} is out of date; run npm run build and commit it`);
-  process.exitCode = 1;
+const pages = {
+  "formats/src/html/page.html": page({
+    folder: "src",
+    head: `<meta http-equiv="Content-Security-Policy" content="${policy}">\n`,
+    noScript: "This profile needs JavaScript. jlume convert also writes SVG and text.",
+    data: '<script id="profile" type="text/plain">@PROFILE@</script>\n',
+  }),
+  // The server sends its policy as a header.
+  "server/src/http/page.html": page({ folder: "src/server", head: "", noScript: "This needs JavaScript.", data: "" }),
+};
+
+for (const [path, text] of Object.entries(pages)) {
+  const target = join(here, "../crates", path);
+  if (!process.argv.includes("--check")) {
+    writeFileSync(target, text);
+  } else if (readFileSync(target, "utf8") !== text) {
+    console.error(`${target} is out of date; run npm run build and commit it`);
+    process.exitCode = 1;
+  }
 }

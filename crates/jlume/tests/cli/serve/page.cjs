@@ -20,7 +20,7 @@ async function use(page, url, token) {
   assert.equal(await press("#login", "Open"), "That is not the token.");
   await page.fill("#token", token);
   assert.equal(await press("#login", "Open"), "");
-  await page.fill("#seconds", "1");
+  await page.getByLabel("Seconds").fill("1");
   assert.equal(await press("#targets", "Record"), "");
   for (const [place, name] of [["#targets", "Profile"], ["#recordings", "Open"], ["#services", "Open"]]) {
     assert.equal(await press("#targets", "Threads"), "");
