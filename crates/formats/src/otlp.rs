@@ -21,7 +21,7 @@ pub(crate) fn write(
     let period = flat.period;
     let mut value_type =
         |kind, unit| Some(proto::ValueType { kind: flat.string(kind) as u64, unit: flat.string(unit) as u64 });
-    // Receivers take the event's name from the period's type.
+    // Receivers take the event's name from the period's type, and Pyroscope refuses that without a period.
     let sample_type = value_type(if counts_samples { "samples" } else { name }, unit);
     let period_type = value_type(name, if period.is_some() { "nanoseconds" } else { unit });
     let (samples, dictionary) = samples(&mut flat);
@@ -31,7 +31,7 @@ pub(crate) fn write(
         time_unix_nano: provenance.start.map_or(0, |start| start.nanos()),
         duration_nano: provenance.duration().map_or(0, |duration| duration.as_nanos() as u64),
         period_type,
-        period: period.unwrap_or(0),
+        period: period.unwrap_or(1),
     };
     let scope = Some(proto::Scope { name: "jlume".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() });
     let scope_profiles = vec![proto::ScopeProfiles { scope, profiles: vec![message] }];

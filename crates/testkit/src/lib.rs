@@ -7,11 +7,13 @@ mod images;
 mod jdk;
 mod measure;
 mod programs;
+mod receivers;
 mod recordings;
 mod running;
 mod served;
 mod stacks;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -23,6 +25,7 @@ pub use measure::{Cost, measure};
 pub use programs::{
     ASYNC_PROFILER, Program, async_profiler, compile_c, libraries, musl_java, native_library, native_program, unpacked,
 };
+pub use receivers::{Receiver, decode_otlp, spare_address};
 pub use recordings::{Load, converter_jar, large_recording};
 pub use running::Running;
 pub use served::{Answer, Served, till};
@@ -75,19 +78,11 @@ pub fn is_installed(program: &str) -> bool {
     found
 }
 
-/// An OTLP profiles request as the OpenTelemetry Collector's decoder reads it, or `None` if Go is not installed.
-pub fn decode_otlp(body: &[u8]) -> Option<String> {
-    is_installed("go").then_some(())?;
-    let module = cached("go-pprofile-0.165.0", |folder| {
-        run(Command::new("go").current_dir(folder).args(["mod", "init", "decoder"]));
-        run(Command::new("go")
-            .current_dir(folder)
-            .args(["get", "go.opentelemetry.io/collector/pdata/pprofile@v0.165.0"]));
-    });
-    let file = tempfile::NamedTempFile::new().expect("a file can be made");
-    std::fs::write(&file, body).expect("the file can be written");
-    let source = repository().join("crates/testkit/otlp-decoder/main.go");
-    Some(run(Command::new("go").current_dir(module).arg("run").arg(source).arg(file.path())))
+/// A number that looks random, and is always the same for one key.
+pub fn noise(key: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// A program that runs its arguments with `perf_event_open` denied, as a container does.

@@ -15,7 +15,7 @@ pub fn till(busy_percent: u32) -> (Command, String) {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     let name = format!("till-{}-{:03}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
     let mut java = newest_jdk().workload("Till", &["-Xmx64m", "-XX:+UseSerialGC", "-Dpassword=hunter2"]);
-    java.arg0(&name).arg((busy_percent / 5).to_string()).arg("hunter2").env("PASSWORD", "hunter2");
+    java.arg0(&name).arg((f64::from(busy_percent) / 5.0).to_string()).arg("hunter2").env("PASSWORD", "hunter2");
     java.env_remove("OTEL_SERVICE_NAME");
     (java, name)
 }
@@ -55,7 +55,7 @@ impl Served {
         let [log, settings] = [(); 2].map(|()| NamedTempFile::new().expect("a file can be made"));
         fs::write(&settings, config).expect("the file can be written");
         jlume.args(["serve", "--listen", "127.0.0.1:0", "--allow", allow, "--data-dir"]).arg(data);
-        jlume.arg("--config").arg(settings.path()).env("NO_PROXY", "127.0.0.1");
+        jlume.arg("--config").arg(settings.path()).env("NO_PROXY", "*");
         let process = Running::start(jlume.stderr(File::create(&log).expect("the file opens")));
         let mut served = Self { process, url: String::new(), token: String::new(), log };
         wait_until("the server listens", || {

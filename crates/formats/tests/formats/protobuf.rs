@@ -102,7 +102,7 @@ fn the_collector_decodes_our_otlp() {
         decoded("cpu"),
         format!("{resource}\nsamples/count cpu/nanoseconds 10000000 5 4\n{kernel} [2]\n{java} [1]\n")
     );
-    assert_eq!(decoded("alloc"), format!("{resource}\nalloc_space/bytes alloc_space/bytes 0 5 4\n{kernel} [4096]\n"));
+    assert_eq!(decoded("alloc"), format!("{resource}\nalloc_space/bytes alloc_space/bytes 1 5 4\n{kernel} [4096]\n"));
 }
 
 proptest! {

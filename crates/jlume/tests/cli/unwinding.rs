@@ -1,11 +1,9 @@
 //! The unwinder on raw samples of real JVMs.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use jlume_capture::Live;
 use jlume_linux::Process;
 use jlume_model::Symbols;
-use jlume_testkit::{Program, Running, jdk, jdks};
+use jlume_testkit::{Program, Running, jdk, jdks, noise};
 use jlume_unwind::{
     Arch, Bytes, End, Memory, Modules, ReadError, Region, Register, Snapshot, StackCopy, Target, Unwinder,
 };
@@ -23,12 +21,6 @@ fn without_the_flag_few_inlined_frames_are_wrong_and_most_are_named() {
     let_run(program.pid(), 15.0);
     let verdict = Verdict::of(program.pid(), 1500);
     assert!(verdict.wrong_percent() <= 10.0 && verdict.named_percent() >= 60.0, "{verdict:?}");
-}
-
-fn noise(key: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Overwrites about one word in `rarity`, always the same ones for one seed.

@@ -1,8 +1,9 @@
 //! Sending continuous profiles to Pyroscope and over OTLP, through a bounded queue on disk.
 //!
-//! Each file of a queue is one request: a line with its query, and then its body.
+//! Each file of a queue is the body of one request.
 
 mod encode;
+mod messages;
 mod send;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -129,8 +130,9 @@ impl Queue {
             let path = waiting.unwrap_or_else(PoisonError::into_inner).0[0].0.clone();
             let read = fs::read(&path).map_err(|error| Failure::Final(format!("cannot read the queue: {error}")));
             let sent = read.and_then(|request| client.send(&request));
-            let fault = sent.as_ref().err().map(Failure::to_string);
-            if let Some(new) = fault.as_ref().filter(|_| fault != last_fault) {
+            // A receiver's words differ from one profile to the next, so only the first of a run is logged.
+            let fault = sent.as_ref().err().map(std::mem::discriminant);
+            if let Some(new) = sent.as_ref().err().filter(|_| fault != last_fault) {
                 log(&format!("Warning: cannot push to {}: {new}", self.name()));
             }
             last_fault = fault;

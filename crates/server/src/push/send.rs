@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
+use jlume_model::names::printable;
+use prost::Message;
 use ureq::Agent;
 use ureq::http::{HeaderMap, HeaderValue, Uri, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::encode::Protocol;
+use super::messages::{Exported, Status};
 use crate::Error;
 use crate::config::Receiver;
 use crate::token::read_secret;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
+const MOST_REASON_CHARS: usize = 300;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
@@ -34,7 +38,7 @@ impl Client {
     pub fn new(protocol: Protocol, receiver: &Receiver) -> Result<Self, Error> {
         let wrong = |what: &str| Error::Config(format!("push.{}: {what}", protocol.name()));
         let (path, content) = match protocol {
-            Protocol::Pyroscope => ("/ingest", "application/octet-stream"),
+            Protocol::Pyroscope => ("/push.v1.PusherService/Push", "application/proto"),
             Protocol::Otlp => ("/v1development/profiles", "application/x-protobuf"),
         };
         let url = receiver.url.trim_end_matches('/').trim_end_matches(path).to_owned() + path;
@@ -64,17 +68,11 @@ impl Client {
         Ok(Self { agent, protocol, url, headers })
     }
 
-    /// Sends a request as the queue stores it.
-    pub fn send(&self, stored: &[u8]) -> Result<(), Failure> {
-        let mut parts = stored.splitn(2, |byte| *byte == b'\n');
-        let parts = parts.next().and_then(|query| Some((str::from_utf8(query).ok()?, parts.next()?)));
-        let parts = parts.and_then(|(query, body)| Some((format!("{}{query}", self.url).parse::<Uri>().ok()?, body)));
-        let (url, body) = parts.ok_or_else(|| Failure::Final("a file of the queue is damaged".to_owned()))?;
+    pub fn send(&self, body: &[u8]) -> Result<(), Failure> {
         let request =
-            self.headers.iter().fold(self.agent.post(url), |request, (name, value)| request.header(name, value));
+            self.headers.iter().fold(self.agent.post(&self.url), |request, (name, value)| request.header(name, value));
         let mut response = request.send(body).map_err(|error| Failure::Passing(error.to_string(), None))?;
-        // Reading the answer frees the connection for the next request.
-        let _ = response.body_mut().with_config().limit(1 << 16).read_to_vec();
+        let said = response.body_mut().with_config().limit(1 << 16).read_to_vec().unwrap_or_default();
         let status = response.status();
         let answer = format!("it answers {status}");
         let is_passing = matches!(status.as_u16(), 429 | 502..=504)
@@ -86,6 +84,15 @@ impl Client {
                 asked.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER)),
             ));
         }
-        status.is_success().then_some(()).ok_or(Failure::Final(answer))
+        let reason = if status.is_success() {
+            let partial = Exported::decode(&*said).ok().and_then(|exported| exported.partial_success);
+            let Some(partial) = partial.filter(|partial| partial.rejected_profiles > 0) else { return Ok(()) };
+            partial.error_message
+        } else if response.body().mime_type() == Some("application/x-protobuf") {
+            Status::decode(&*said).unwrap_or_default().message
+        } else {
+            String::from_utf8_lossy(&said).into_owned()
+        };
+        Err(Failure::Final(format!("{answer} ({:.MOST_REASON_CHARS$})", printable(reason.trim()))))
     }
 }

@@ -1,80 +1,78 @@
-//! Pushing to receivers that are down at first.
+//! Pushing to an OpenTelemetry Collector and to Pyroscope's push service.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpListener;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
-use jlume_testkit::{Answer, Stacks, decode_otlp, wait_until};
+use jlume_testkit::{Receiver, Stacks, spare_address, wait_until};
 
-use super::{Scene, stacks};
+use super::Scene;
 
-/// Keeps the head and body of each request while it is up, and otherwise answers 503.
-#[derive(Default)]
-struct Receiver {
-    is_up: AtomicBool,
-    requests: Mutex<Vec<(String, Vec<u8>)>>,
+fn pushes(scene: &Scene, receiver: &str, outcome: &str) -> f64 {
+    scene.server.metric(&format!("jlume_pushes_total{{receiver=\"{receiver}\",outcome=\"{outcome}\"}}"))
 }
 
-impl Receiver {
-    fn start() -> (Arc<Self>, String) {
-        let (receiver, listener) = (Arc::<Self>::default(), TcpListener::bind("127.0.0.1:0").unwrap());
-        let started = (receiver.clone(), format!("http://{}", listener.local_addr().unwrap()));
-        std::thread::spawn(move || {
-            listener.incoming().flatten().for_each(|stream| receiver.answer(stream).unwrap_or(()))
-        });
-        started
-    }
-
-    fn answer(&self, stream: std::net::TcpStream) -> Option<()> {
-        let mut input = BufReader::new(&stream);
-        let head: Vec<_> = input.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: "))?.parse().ok()?];
-        input.read_exact(&mut body).ok()?;
-        let is_up = self.is_up.load(Relaxed);
-        self.requests.lock().unwrap().extend(is_up.then(|| (head.join("\n"), body)));
-        write!(&stream, "HTTP/1.1 {} x\r\nconnection: close\r\n\r\n", if is_up { 200 } else { 503 }).ok()
-    }
+/// The sum of the first values of the samples in the profiles whose line of types starts so.
+fn total(received: &str, types: &str) -> u64 {
+    let profiles = received.split("map[").filter_map(|profile| profile.split_once('\n')?.1.strip_prefix(types));
+    let values = profiles.flat_map(|profile| profile.lines().skip(1)).map(|line| line.rsplit_once(" [").unwrap().1);
+    values.map(|values| values.split([' ', ']']).next().unwrap().parse::<u64>().unwrap()).sum()
 }
 
 #[test]
 fn receivers_get_the_historys_totals_after_an_outage_and_a_restart() {
-    let (receiver, url) = Receiver::start();
-    let config = format!("[push]\notlp.url = '{url}'\npyroscope = {{ url = '{url}', headers.X-Scope-OrgID = 'shop' }}");
+    let [Some(otlp), Some(pyroscope)] = ["otlp", "pyroscope"].map(Receiver::new) else { return };
+    let config = format!(
+        "continuous.events = ['cpu', 'wall']\n[push]\notlp.url = '{}'\n\
+         pyroscope = {{ url = '{}', headers.X-Scope-OrgID = 'shop' }}",
+        otlp.url, pyroscope.url
+    );
+    let mut receivers = [otlp, pyroscope];
+    receivers.iter_mut().for_each(Receiver::start);
     let mut scene = Scene::new(&config);
-    wait_until("both have failed", || scene.server.log().matches("503 Service Unavailable; trying again").count() == 2);
+    wait_until("both have a profile", || receivers.iter().all(|receiver| receiver.received().contains("Till.price")));
+    receivers.iter_mut().for_each(Receiver::stop);
+    let logged = scene.server.log().len();
     scene.jvm.wait();
-    wait_until("the sampler has ended", || scene.server.metric("jlume_samplers") == 0.0);
+    wait_until("the samplers have ended", || scene.server.metric("jlume_samplers") == 0.0);
+    let is_waiting = scene.server.metric("jlume_push_queue_bytes") > 0.0;
+    assert!(is_waiting && !scene.server.log().contains("dropped"), "{}", &scene.server.log()[logged..]);
     scene.restart(&config);
-    assert!(scene.server.metric("jlume_push_queue_bytes") > 0.0);
-    receiver.is_up.store(true, Relaxed);
+    wait_until("both have failed", || scene.server.log().matches("; trying again").count() >= 2);
+    receivers.iter_mut().for_each(Receiver::start);
     wait_until("the queues are empty", || scene.server.metric("jlume_push_queue_bytes") == 0.0);
 
-    let history = scene.server.get(&format!("/v1/history?service={}&format=collapsed", scene.name));
-    let (mut pyroscope, mut otlp) = (0, 0);
-    for (head, body) in receiver.requests.lock().unwrap().drain(..) {
-        if head.starts_with(&format!("POST /ingest?name={}%7B", scene.name)) {
-            assert!(head.contains("&format=pprof") && head.contains("x-scope-orgid: shop"), "{head}");
-            pyroscope += stacks(&Answer { status: 200, body }).total();
-        } else {
-            assert!(head.starts_with("POST /v1development/profiles "), "{head}");
-            let Some(text) = decode_otlp(&body) else { return };
-            assert!(
-                text.contains(&format!("service.name:{}", scene.name))
-                    && text.contains("samples/count cpu/nanoseconds")
-            );
-            let values = text.lines().skip(2).map(|line| line.rsplit_once(" [").unwrap().1.trim_end_matches(']'));
-            otlp += values.map(|value| value.parse::<u64>().unwrap()).sum::<u64>();
-        }
+    let [otlp, pyroscope] = receivers.each_ref().map(Receiver::received);
+    for event in ["cpu", "wall"] {
+        let history = scene.server.get(&format!("/v1/history?service={}&event={event}&format=collapsed", scene.name));
+        let (stored, types) =
+            (Stacks::parse(&history.expect(200)).total(), format!("samples/count {event}/nanoseconds"));
+        assert_eq!([total(&otlp, &types), total(&pyroscope, &types)], [stored; 2], "{}", scene.server.log());
     }
-    let total = Stacks::parse(&history.expect(200)).total();
-    assert!(total > 0);
-    assert_eq!((pyroscope, otlp), (total, total));
+    let (name, pid) = (&scene.name, scene.jvm.pid());
+    for label in [format!("service.name:{name}"), format!("process.pid:{pid} "), "<thread.name=cashier>".to_owned()] {
+        assert!(otlp.contains(&label), "{label} in {otlp:.2000}");
+    }
+    for label in ["__name__:process_cpu ", "__name__:wall ", &format!("service_name:{name}"), "tenant:shop"] {
+        assert!(pyroscope.contains(label), "{label} in {pyroscope:.2000}");
+    }
 }
 
 #[test]
-fn a_full_queue_drops_and_counts() {
-    let scene = Scene::new(&format!("[push]\nqueue_size = '0KiB'\notlp.url = '{}'", Receiver::start().1));
-    wait_until("it drops", || scene.server.metric("jlume_pushes_total{receiver=\"otlp\",outcome=\"dropped\"}") > 0.0);
-    assert_eq!(scene.server.metric("jlume_push_queue_bytes"), 0.0);
+fn a_full_queue_and_a_refusal_are_counted() {
+    let full = Scene::new(&format!("[push]\nqueue_size = '0KiB'\notlp.url = 'http://{}'", spare_address()));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let refused = Scene::new(&format!("push.otlp.url = 'http://{}'", listener.local_addr().unwrap()));
+    // First it is too busy, and then it has a partial success that rejects one profile.
+    let answers = [("503 Busy", &b""[..]), ("200 OK", b"\x0a\x0b\x08\x01\x12\x07too old")];
+    for ((status, body), mut stream) in answers.into_iter().zip(listener.incoming().flatten()) {
+        stream.read_exact(&mut [0]).unwrap();
+        write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len()).unwrap();
+        stream.write_all(body).unwrap();
+        let _ = stream.read_to_end(&mut Vec::new());
+    }
+    wait_until("it is rejected", || pushes(&refused, "otlp", "rejected") == 1.0);
+    let log = refused.server.log();
+    assert!(log.contains("503 Service Unavailable; trying again") && log.contains("too old"), "{log}");
+    wait_until("it drops", || pushes(&full, "otlp", "dropped") > 0.0);
+    assert_eq!(full.server.metric("jlume_push_queue_bytes"), 0.0);
 }
