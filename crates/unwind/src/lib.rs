@@ -7,7 +7,9 @@ pub mod hotspot;
 mod memory;
 mod native;
 pub mod native_image;
+mod objects;
 mod rebuilt;
+mod snapshot;
 mod target;
 mod unwinder;
 mod walk;
@@ -15,9 +17,10 @@ mod walk;
 pub use arch::{Arch, Register, Registers};
 pub use memory::{Memory, ReadError, StackCopy};
 pub use native::{Module, Modules};
+pub use snapshot::Snapshot;
 pub use target::{Bytes, Region, Target};
 pub use unwinder::{Unwinder, Walks};
-pub use walk::{End, Found, Snapshot};
+pub use walk::{End, Found};
 
 /// The size of a cache that is usually allowed `usual`.
 fn cache_limit(usual: usize, is_frugal: bool) -> usize {

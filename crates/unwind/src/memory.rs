@@ -59,3 +59,8 @@ impl StackCopy<'_> {
         self.base.saturating_add(self.bytes.len() as u64)
     }
 }
+
+/// An unsigned number of at most eight bytes.
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
+}

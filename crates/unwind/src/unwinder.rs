@@ -8,7 +8,8 @@ use crate::arch::Registers;
 use crate::hotspot::{self, Freshness, HotSpot, Rest, Stepped};
 use crate::native::{Modules, Role, Space};
 use crate::native_image::Image;
-use crate::walk::{End, Found, Snapshot, Walk};
+use crate::snapshot::Snapshot;
+use crate::walk::{End, Found, Walk};
 use crate::{Region, Target};
 
 /// More frames than fit on any stack that can be copied.

@@ -3,7 +3,7 @@
 use jlume_model::{FrameId, FrameKind, Symbols};
 
 use crate::arch::{Arch, Machine, Registers};
-use crate::hotspot::{Held, Rest};
+use crate::objects::Held;
 use crate::{StackCopy, Target};
 
 /// Why a walk ended.
@@ -46,33 +46,13 @@ impl End {
     }
 }
 
-/// A thread at one moment.
-#[derive(Clone, Copy, Debug)]
-pub struct Snapshot<'a> {
-    /// Its registers, as far as they are known.
-    pub registers: Registers,
-    /// Whether it was stopped at an arbitrary instruction. If not, the pc is a return address.
-    pub interrupted: bool,
-    /// Its stack.
-    pub stack: StackCopy<'a>,
-    /// What else was read of it, if it is a HotSpot thread that did not move meanwhile.
-    pub rest: Option<&'a Rest>,
-}
-
 /// What a walk has found besides frames.
 #[derive(Clone, Default)]
 pub struct Found {
     /// The address that the continuation of the mounted virtual thread had when the stack was copied.
     pub continuation: Option<u64>,
-    /// The monitors of its frames, innermost first, if [`Rest::wants_monitors`] asked for them.
+    /// The monitors of its frames, innermost first, if [`Rest::wants_monitors`](crate::hotspot::Rest) asked for them.
     pub monitors: Option<Vec<Held>>,
-}
-
-impl<'a> Snapshot<'a> {
-    /// A thread that was sampled at an arbitrary instruction, and has run on since.
-    pub fn interrupted(registers: Registers, stack: StackCopy<'a>) -> Self {
-        Self { registers, interrupted: true, stack, rest: None }
-    }
 }
 
 /// No thread's stack is larger, so an address further above the copy is not part of it.

@@ -248,11 +248,7 @@ fn execution_period(chunk: &Chunk, census: &Census) -> Option<Duration> {
 
 /// A setting such as `20 ms`.
 fn timespan(text: &str) -> Option<Duration> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-    let (_, nanos) = [("ns", 1), ("us", 1_000), ("ms", 1_000_000), ("s", 1_000_000_000)]
-        .into_iter()
-        .find(|(name, _)| *name == unit.trim())?;
-    Some(Duration::from_nanos(number.parse::<u64>().ok()?.checked_mul(nanos)?))
+    text.parse::<jiff::SignedDuration>().ok()?.as_nanos().try_into().ok().map(Duration::from_nanos)
 }
 
 /// The main class, module or jar, without its folder or the arguments after it.

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use super::continuations::Chunk;
-use super::heap::Object;
 use super::locks::Monitor;
 use super::structs::{Field, Structs};
-use super::{Error, HotSpot, JavaThread};
+use super::{Error, HotSpot, JavaThread, Object};
 use crate::Memory;
 use crate::arch::Registers;
 

@@ -7,10 +7,9 @@ use jlume_model::FrameKind;
 
 use super::activity::{Identity, Rest};
 use super::code_cache::{Blob, Kind};
-use super::heap::Object;
 use super::nmethod::Nmethod;
 use super::structs::{Field, Structs};
-use super::{HotSpot, JavaThread};
+use super::{HotSpot, JavaThread, Object};
 use crate::arch::Registers;
 use crate::walk::{End, Walk};
 use crate::{Memory, StackCopy};

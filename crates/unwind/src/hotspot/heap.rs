@@ -12,6 +12,7 @@ use super::methods::SymbolLayout;
 use super::release::Release;
 use super::structs::{Field, Structs};
 use crate::Memory;
+use crate::objects::{Class, Object};
 
 /// Longer strings are cut.
 const LONGEST_STRING: u64 = 4096;
@@ -42,34 +43,6 @@ impl Narrow {
     fn widen(self, narrow: u64) -> u64 {
         self.base.wrapping_add(narrow << self.shift)
     }
-}
-
-/// A class, with the offsets of its instance fields, inherited ones too.
-pub struct Class {
-    /// Its name in the JVM's internal form.
-    pub name: String,
-    /// Its `Klass*`.
-    pub(super) address: u64,
-    /// The symbol of its name when it was read.
-    symbol: u64,
-    fields: HashMap<String, u64>,
-}
-
-impl Class {
-    /// Whether it is one of the JDK's that are never unloaded. Generated classes can be.
-    fn is_permanent(&self) -> bool {
-        let name = self.name.as_str();
-        matches!(name, "[B" | "[C") || name.starts_with("java/") && !name.contains("/invoke/") && !name.contains("$$")
-    }
-}
-
-/// An object, at the address that it had a moment ago.
-#[derive(Clone)]
-pub struct Object {
-    /// Its address.
-    pub address: u64,
-    /// Its class.
-    pub class: Rc<Class>,
 }
 
 /// Reads the Java heap.

@@ -7,10 +7,9 @@ use hashbrown::HashMap;
 use super::activity::Identity;
 use super::code_cache::{Blob, Kind};
 use super::continuations::{is_virtual, scope_at_call};
-use super::heap::Object;
 use super::nmethod::Nmethod;
 use super::structs::{Field, Structs};
-use super::{HotSpot, JavaThread};
+use super::{Held, HotSpot, JavaThread, Object};
 use crate::Memory;
 use crate::walk::Walk;
 
@@ -35,17 +34,6 @@ pub struct Holder {
     pub thread: Option<JavaThread>,
     /// The virtual thread, if it is one. Of one that is not mounted a monitor knows only the id.
     pub virtual_thread: Option<Identity>,
-}
-
-/// A monitor that a frame has entered, or is trying to enter.
-#[derive(Clone)]
-pub struct Held {
-    /// The frame's place in the stack, from the innermost.
-    pub depth: usize,
-    /// The monitor's object.
-    pub object: Object,
-    /// Whether the JIT has proved the locking needless and left it out.
-    pub is_eliminated: bool,
 }
 
 pub(super) struct Locks {

@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::Error;
+use crate::memory::little_endian;
 use crate::native::Loaded;
 use crate::{Memory, ReadError};
 
@@ -28,7 +29,7 @@ impl Field {
     /// Its value in a copy of the object.
     pub fn get(self, object: &[u8]) -> Option<u64> {
         let bytes = object.get(usize::try_from(self.offset).ok()?..)?.get(..self.size)?;
-        Some(bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte)))
+        Some(little_endian(bytes))
     }
 
     /// The same, as a signed number.
@@ -144,7 +145,7 @@ impl Tables<'_> {
             let row = start.wrapping_add(index.wrapping_mul(stride));
             std::array::from_fn(|column| {
                 let bytes = self.rest_of_page(row.wrapping_add(offsets[column]));
-                bytes.iter().take(8).rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
+                little_endian(&bytes[..bytes.len().min(8)])
             })
         });
         Ok(rows.take_while(|row: &[u64; N]| row[0] != 0).collect())

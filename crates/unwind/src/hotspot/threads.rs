@@ -1,8 +1,7 @@
 //! The JVM's list of Java threads.
 
-use super::Error;
-use super::heap::{Heap, Object};
 use super::structs::{Field, Structs};
+use super::{Error, Heap, Object};
 use crate::Memory;
 
 /// More threads than Linux lets a process have.

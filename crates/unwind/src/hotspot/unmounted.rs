@@ -2,11 +2,10 @@
 
 use hashbrown::HashSet;
 
-use super::HotSpot;
 use super::activity::{Rest, Status};
 use super::continuations::{CONTINUATION, is_virtual};
-use super::heap::Object;
 use super::read_ahead::ReadAhead;
+use super::{HotSpot, Object};
 use crate::Memory;
 
 /// It is loaded once a virtual thread has been started.

@@ -1,6 +1,6 @@
 //! The stream that says where methods and call sites are, and the index into it.
 
-use super::heap::little_endian;
+use crate::memory::little_endian;
 
 /// The index has one item for this many bytes of code.
 pub(super) const CHUNK: u64 = 256;

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use crate::Memory;
 
+use crate::memory::little_endian;
+
 /// Nothing is mapped this high, and below it no offset into an object can overflow.
 pub(super) const MOST_ADDRESS: u64 = 1 << 62;
 
@@ -78,11 +80,6 @@ impl Heap<'_> {
         let object = |reference| if reference == 0 { Some(None) } else { self.object(reference).map(Some) };
         references.chunks_exact(size as usize).map(little_endian).map(object).collect()
     }
-}
-
-/// An unsigned number of at most eight bytes.
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
 }
 
 /// The characters that a `String`'s bytes stand for in each of its two encodings, Latin-1 and UTF-16.

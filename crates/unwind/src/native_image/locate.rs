@@ -6,8 +6,9 @@
 use std::ops::{ControlFlow, Range};
 
 use super::entries::{CHUNK, IndexForm};
-use super::heap::{Heap, Shape, little_endian};
+use super::heap::{Heap, Shape};
 use crate::Memory;
+use crate::memory::little_endian;
 
 /// How much is read at once.
 const WINDOW: usize = 128 << 10;

@@ -1,6 +1,7 @@
 //! The classes and method names that frame records refer to.
 
-use super::heap::{Heap, little_endian, readings, text};
+use super::heap::{Heap, readings, text};
+use crate::memory::little_endian;
 
 /// How many objects decide where a field is.
 const PROBES: usize = 64;

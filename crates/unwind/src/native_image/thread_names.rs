@@ -7,10 +7,11 @@
 use jlume_model::names::graal_name;
 
 use super::Tables;
-use super::heap::{Heap, MAX_FIELD_OFFSET, MOST_ADDRESS, Shape, little_endian, readings, text};
+use super::heap::{Heap, MAX_FIELD_OFFSET, MOST_ADDRESS, Shape, readings, text};
 use super::locate::Holder;
 use super::names::StringFields;
 use crate::Memory;
+use crate::memory::little_endian;
 
 /// Most of what is tried is no string at all, and has any length.
 const MAX_NAME_BYTES: u64 = 1024;
