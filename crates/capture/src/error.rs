@@ -34,6 +34,8 @@ pub enum Error {
     NoCgroup(String),
     #[error("that is more than {} samples a second; lower -F or raise -c", Rate::MOST_HERTZ)]
     TooFast,
+    #[error("kernel.perf_event_max_sample_rate allows {0} samples a second; lower -F, or give -c")]
+    AboveKernelRate(i64),
     #[error("process {pid} belongs to {owner}; run jlume as that user, or as root")]
     WrongUser { pid: u32, owner: String },
     #[error(

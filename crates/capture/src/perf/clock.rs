@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use jlume_linux::Process;
 use jlume_linux::perf::{Attributes, EventCode};
+use jlume_linux::{Process, host};
 use jlume_model::{Event, Sample, Unit};
 
 use super::drain::Tally;
@@ -60,5 +60,5 @@ impl Meaning for Clock {
 /// The CPU time of a process and of the children that it has waited for, whose own clocks are gone.
 fn cpu_time(process: &Process) -> Option<Duration> {
     let stat = process.stat().ok()?;
-    Some(process.cpu_time().ok()? + Duration::from_millis(10) * u32::try_from(stat.cutime + stat.cstime).ok()?)
+    Some(process.cpu_time().ok()? + host::ticks((stat.cutime + stat.cstime).try_into().ok()?))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jlume_linux::host;
 use jlume_linux::perf::{EventGroup, NamedEvent};
 use jlume_model::{Event, Sample, Unit};
 
@@ -24,7 +25,7 @@ pub(super) fn plan(names: &[&str], rate: Rate, scope: &Scope, recorder: &mut Rec
     // The kernel's aim at a frequency overshoots on events that come in bursts, so those get fixed periods if they can.
     let are_fixed = rate == Rate::default() && events.iter().all(|(_, event)| usual_period(event).is_some());
     let (mut kinds, mut tables) = (Vec::new(), Vec::new());
-    for (table, event) in events {
+    for (place, (table, event)) in events.into_iter().enumerate() {
         let usable =
             availability(&event).map_err(|why| Error::EventUnavailable(event.name.clone(), why.to_string()))?;
         if usable.modifiers != event.modifiers {
@@ -40,12 +41,18 @@ pub(super) fn plan(names: &[&str], rate: Rate, scope: &Scope, recorder: &mut Rec
         if hertz > Rate::MOST_HERTZ || event.is_clock() && rate.is_too_fast() {
             return Err(Error::TooFast);
         }
+        // The kernel lowers this limit by itself when samples take long.
+        let most = host::sysctl("kernel/perf_event_max_sample_rate");
+        if let Some(most) = most.filter(|&most| period.is_none() && i64::from(hertz) > most) {
+            return Err(Error::AboveKernelRate(most));
+        }
         let table = Event::new(table, if event.is_clock() { Unit::Nanoseconds } else { Unit::Count });
         recorder.profile.table_mut(&table);
         for event in usable.on_each_kind_of_core() {
             let attributes = period
                 .map_or_else(|| event.attributes().sampling_at(hertz), |period| event.attributes().sampling(period));
-            kinds.push(scope.extend(if kinds.is_empty() { attributes.tracking() } else { attributes }));
+            // Each of these is open only on its own kind of core, and code may be mapped on any.
+            kinds.push(scope.extend(if place == 0 { attributes.tracking() } else { attributes }));
             tables.push((table.clone(), period));
         }
     }
