@@ -65,7 +65,10 @@ fn namespace(resolver: &str) -> Option<String> {
 }
 
 fn small_file(process: &Process, path: &str) -> Option<String> {
-    std::io::read_to_string(process.open_file(Path::new(path)).ok()?.take(MOST_FILE_BYTES)).ok()
+    let file = process.open_file(Path::new(path)).ok()?;
+    // The kernel's own files have no length, and reading some takes from them.
+    let len = file.metadata().ok()?.len().min(MOST_FILE_BYTES);
+    std::io::read_to_string(file.take(len)).ok()
 }
 
 #[cfg(test)]

@@ -39,6 +39,8 @@ pub enum Error {
     NoMatch(String, String),
     #[error("{0:?} matches several processes: {1}; give the id of one")]
     Ambiguous(String, String),
+    #[error("cannot read process {0}: {1}")]
+    Unreadable(u32, io::Error),
     #[error("cannot list processes: {0}; is /proc mounted?")]
     Procfs(io::Error),
 }
@@ -48,7 +50,11 @@ pub fn resolve(target: &str) -> Result<Process, Error> {
     if let Ok(pid) = target.parse() {
         // A thread's id stands for its process.
         let leader = Process::open(pid).and_then(|task| Process::open(task.status()?.tgid.cast_unsigned()));
-        return leader.ok().filter(Process::is_alive).ok_or(Error::NoSuchProcess(pid));
+        return match leader {
+            Ok(process) if process.is_alive() => Ok(process),
+            Err(error) if Path::new(&format!("/proc/{pid}")).exists() => Err(Error::Unreadable(pid, error)),
+            _ => Err(Error::NoSuchProcess(pid)),
+        };
     }
     let mut matches: Vec<_> = all(|name| name.contains(target))?;
     match matches.len() {

@@ -43,8 +43,7 @@ pub(crate) fn region(mapping: Mapping) -> Region {
     Region { start, end, file_offset, file_id: (device, inode), path }
 }
 
-fn contents(file: &File) -> Option<Bytes> {
-    jlume_linux::survive_truncated_files();
+pub(crate) fn contents(file: &File) -> Option<Bytes> {
     let (mapped, mut files) = (Arc::new(MappedFile::new(file).ok()?), mapped_files());
     files.retain(|file| file.strong_count() > 0);
     files.push(Arc::downgrade(&mapped));

@@ -1,9 +1,10 @@
 //! The system calls that jlume makes, behind safe types. This is the only crate with `unsafe` code.
 //!
-//! On other systems it has only [`MappedFile`].
+//! On other systems it has only [`MappedFile`] and the [`allocator`].
 
 #![allow(unsafe_code)]
 
+pub mod allocator;
 #[cfg(target_os = "linux")]
 pub mod cgroup;
 #[cfg(target_os = "linux")]
@@ -22,6 +23,8 @@ mod process;
 #[cfg(target_os = "linux")]
 pub mod ptrace;
 #[cfg(target_os = "linux")]
+mod regular;
+#[cfg(target_os = "linux")]
 pub mod thread;
 #[cfg(target_os = "linux")]
 mod truncation;
@@ -32,4 +35,4 @@ pub use maps::Mapping;
 #[cfg(target_os = "linux")]
 pub use process::Process;
 #[cfg(target_os = "linux")]
-pub use truncation::survive_truncated_files;
+pub use regular::{checked_len, open_regular};

@@ -8,10 +8,12 @@ use std::io;
 pub struct MappedFile(memmap2::Mmap);
 
 impl MappedFile {
-    /// Maps a regular file.
+    /// Maps a regular file. On Linux, a part that is cut off later reads as zeros.
     pub fn new(file: &File) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        crate::truncation::survive_truncated_files();
         // SAFETY: the mapping is only read, as plain bytes that every parser bounds-checks. Another process that
-        // rewrites the file changes those bytes, and one that truncates it causes SIGBUS.
+        // rewrites the file changes those bytes.
         unsafe { memmap2::Mmap::map(file) }.map(Self)
     }
 

@@ -18,7 +18,7 @@ impl Process {
     /// Fills `buffer` from `address` up to the first page that cannot be read, and returns how much that is.
     pub fn read_available(&self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let range = RemoteIoVec { base: address as usize, len: buffer.len() };
-        Ok(process_vm_readv(self.nix_pid(), &mut [IoSliceMut::new(buffer)], &[range])?)
+        Ok(process_vm_readv(self.own_id()?, &mut [IoSliceMut::new(buffer)], &[range])?)
     }
 
     /// Reads `size` bytes at each address into consecutive parts of `buffer`.
@@ -31,13 +31,13 @@ impl Process {
 
     fn read_ranges(&self, ranges: &[RemoteIoVec], buffer: &mut [u8]) -> io::Result<()> {
         let len = buffer.len();
-        whole(process_vm_readv(self.nix_pid(), &mut [IoSliceMut::new(buffer)], ranges)?, len)
+        whole(process_vm_readv(self.own_id()?, &mut [IoSliceMut::new(buffer)], ranges)?, len)
     }
 
     /// Writes `bytes` at `address`. Only ever do this when the user asks.
     pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
         let range = RemoteIoVec { base: address as usize, len: bytes.len() };
-        whole(process_vm_writev(self.nix_pid(), &[IoSlice::new(bytes)], &[range])?, bytes.len())
+        whole(process_vm_writev(self.own_id()?, &[IoSlice::new(bytes)], &[range])?, bytes.len())
     }
 }
 

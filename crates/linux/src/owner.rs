@@ -13,7 +13,7 @@ impl Process {
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
         let Ok(handle) = self.exit_notice() else {
             // Before Linux 5.3 only a check just ahead can tell that the id is still its own.
-            return self.stat().and_then(|_| Ok(kill(self.nix_pid(), signal)?));
+            return Ok(kill(self.own_id()?, signal)?);
         };
         let no_details = std::ptr::null::<libc::siginfo_t>();
         // SAFETY: the only pointer is null, which the call allows.

@@ -7,24 +7,31 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
-use nix::sys::stat::Mode;
+use nix::fcntl::{AtFlags, OFlag, OpenHow, ResolveFlag, open, openat, openat2, readlinkat};
+use nix::sys::stat::{Mode, fstatat};
 use nix::unistd::Pid;
 use procfs::FromRead;
 use procfs::process::{Stat, Status};
 
 use crate::maps::{self, Mapping};
+use crate::{host, regular};
 
 /// One process. Once it has ended every call fails, even if another process has taken its id.
 #[derive(Clone, Debug)]
 pub struct Process {
     pid: u32,
     folder: Arc<OwnedFd>,
+    /// The nanosecond on the monotonic clock up to which its id is taken to be its own.
+    trusted_until: Arc<AtomicU64>,
 }
+
+/// The kernel comes back to an id only after it has been through all the others, which takes far longer than this.
+const TRUST: Duration = Duration::from_millis(1);
 
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_CLOEXEC);
 
@@ -32,7 +39,7 @@ impl Process {
     /// The process with this id. Fails with `NotFound` if there is none.
     pub fn open(pid: u32) -> io::Result<Self> {
         let folder = open(format!("/proc/{pid}").as_str(), READ | OFlag::O_DIRECTORY, Mode::empty())?;
-        Ok(Self { pid, folder: Arc::new(folder) })
+        Ok(Self { pid, folder: Arc::new(folder), trusted_until: Arc::default() })
     }
 
     /// Every process that this host or container can see.
@@ -46,8 +53,19 @@ impl Process {
         self.pid
     }
 
-    pub(crate) fn nix_pid(&self) -> Pid {
-        Pid::from_raw(self.pid.cast_signed())
+    /// Its id, for a system call that takes one, unless another process may have it by now.
+    #[inline]
+    pub(crate) fn own_id(&self) -> nix::Result<Pid> {
+        let now = host::monotonic();
+        if now.as_nanos() as u64 >= self.trusted_until.load(Ordering::Relaxed) {
+            self.check_exists()?;
+            self.trusted_until.store((now + TRUST).as_nanos() as u64, Ordering::Relaxed);
+        }
+        Ok(Pid::from_raw(self.pid.cast_signed()))
+    }
+
+    fn check_exists(&self) -> nix::Result<()> {
+        fstatat(&*self.folder, "stat", AtFlags::empty()).map(drop).or(Err(Errno::ESRCH))
     }
 
     /// Opens one of its files in procfs, such as `cgroup` or `task/7/stat`.
@@ -110,7 +128,11 @@ impl Process {
 
     /// Whether it still runs or is stopped, as opposed to ended.
     pub fn is_alive(&self) -> bool {
-        self.stat().is_ok_and(|stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1)
+        // A lack of descriptors says nothing about it.
+        self.stat().map_or_else(
+            |_| self.check_exists().is_ok(),
+            |stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1,
+        )
     }
 
     /// Its command line. The arguments may hold secrets.
@@ -130,7 +152,7 @@ impl Process {
 
     /// The CPU time that all its threads, ended ones too, have used.
     pub fn cpu_time(&self) -> io::Result<Duration> {
-        Ok(nix::time::clock_getcpuclockid(self.nix_pid())?.now()?.into())
+        Ok(nix::time::clock_getcpuclockid(self.own_id()?)?.now()?.into())
     }
 
     /// A descriptor that becomes readable when it ends. Needs Linux 5.3.
@@ -145,29 +167,32 @@ impl Process {
 
     /// Opens `path` as the process sees it. No link or `..` on the way can lead out of its root.
     pub fn open_in_root(&self, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
-        let root = openat(&*self.folder, "root", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?;
-        let flags = flags | OFlag::O_CLOEXEC;
-        let inside = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
-        match openat2(&root, path, OpenHow::new().flags(flags).resolve(inside)) {
-            // Before Linux 5.6, or under an old seccomp profile.
-            Err(Errno::ENOSYS | Errno::EPERM) => open_without_links(root.as_fd(), path, flags),
-            result => Ok(result?),
-        }
+        open_below(self.link_handle("root")?.as_fd(), path, flags)
     }
 
-    /// Opens a regular file for reading, by the path that the process sees.
+    /// Opens a regular file for reading, by the path that the process sees, if the process's user may.
     pub fn open_file(&self, path: &Path) -> io::Result<File> {
-        open_regular(self.open_in_root(path, OFlag::O_PATH)?)
+        let root = self.link_handle("root")?;
+        self.as_owner(|| regular::reopen(&open_below(root.as_fd(), path, OFlag::O_PATH)?.into()))
+    }
+
+    /// Opens its executable.
+    pub fn open_executable(&self) -> io::Result<File> {
+        regular::reopen(&self.link_handle("exe")?.into())
     }
 
     /// Opens the file behind a mapping, and never another that has taken its path.
     pub fn open_mapped(&self, mapping: &Mapping) -> io::Result<File> {
-        let own_link = |name: &str| Ok(openat(&*self.folder, name, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?);
         // The first two reach deleted files, but one needs privilege and the other is only the executable.
         mapping
-            .open_with(own_link(&format!("map_files/{:x}-{:x}", mapping.start, mapping.end)))
-            .or_else(|_| mapping.open_with(own_link("exe")))
+            .open_with(self.link_handle(&format!("map_files/{:x}-{:x}", mapping.start, mapping.end)))
+            .or_else(|_| mapping.open_with(self.link_handle("exe")))
             .or_else(|_| mapping.open_with(self.open_in_root(self.inner_path(&mapping.path), OFlag::O_PATH)))
+    }
+
+    /// A handle on what one of its links in procfs leads to.
+    fn link_handle(&self, name: &str) -> io::Result<OwnedFd> {
+        Ok(openat(&*self.folder, name, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?)
     }
 
     /// procfs shows the paths of a process that has called `chroot` from outside its root.
@@ -193,18 +218,18 @@ impl Mapping {
         if handle.metadata()?.ino() != self.inode {
             return Err(io::Error::new(io::ErrorKind::NotFound, "the file has been replaced"));
         }
-        open_regular(handle.into())
+        regular::reopen(&handle)
     }
 }
 
-/// Opens what an `O_PATH` handle refers to, unless it is a device or a pipe, which opening would disturb.
-fn open_regular(handle: OwnedFd) -> io::Result<File> {
-    use std::os::fd::AsRawFd;
-    let handle = File::from(handle);
-    if !handle.metadata()?.is_file() {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+fn open_below(root: BorrowedFd<'_>, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {
+    let flags = flags | OFlag::O_CLOEXEC;
+    let inside = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_MAGICLINKS;
+    match openat2(root, path, OpenHow::new().flags(flags).resolve(inside)) {
+        // Before Linux 5.6, or under an old seccomp profile.
+        Err(Errno::ENOSYS | Errno::EPERM) => open_without_links(root, path, flags),
+        result => Ok(result?),
     }
-    File::open(format!("/proc/thread-self/fd/{}", handle.as_raw_fd()))
 }
 
 fn open_without_links(root: BorrowedFd<'_>, path: &Path, flags: OFlag) -> io::Result<OwnedFd> {

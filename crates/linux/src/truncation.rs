@@ -9,7 +9,7 @@ static PAGE: OnceLock<usize> = OnceLock::new();
 
 /// From now on, the part that is cut off a mapped file reads as zeros, where it would end the process with SIGBUS.
 /// A target's owner can do that to any of its libraries.
-pub fn survive_truncated_files() {
+pub(crate) fn survive_truncated_files() {
     PAGE.get_or_init(|| {
         let action = SigAction::new(SigHandler::SigAction(map_zeros), SaFlags::SA_ONSTACK, SigSet::empty());
         // SAFETY: the handler only reads an atomic and makes system calls.

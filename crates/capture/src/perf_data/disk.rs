@@ -1,12 +1,12 @@
 //! The files that a recording names, as far as this machine still has the same ones.
 
-use std::fs::File;
 use std::path::Path;
-use std::sync::Arc;
 
 use hashbrown::HashMap;
-use jlume_linux::{MappedFile, host};
+use jlume_linux::{host, open_regular};
 use jlume_unwind::{Arch, Bytes, Module};
+
+use crate::live::contents;
 
 pub(super) struct Disk {
     pub arch: Arch,
@@ -32,14 +32,13 @@ impl Disk {
     /// The symbol map of a process. Anyone can write to its folder, so another user's is only trusted as perf does.
     pub fn perf_map(&self, pid: u32) -> Option<Bytes> {
         use std::os::unix::fs::MetadataExt;
-        let path = format!("/tmp/perf-{pid}.map");
-        let owner = std::fs::symlink_metadata(&path).ok().filter(|file| file.is_file() && self.is_here)?.uid();
-        open(path).filter(|_| host::own_uid() == 0 || [0, host::own_uid()].contains(&owner))
+        let file = self.is_here.then(|| open_regular(format!("/tmp/perf-{pid}.map").as_ref(), false))?.ok()?;
+        let owner = file.metadata().ok()?.uid();
+        contents(&file).filter(|_| host::own_uid() == 0 || [0, host::own_uid()].contains(&owner))
     }
 }
 
 /// A regular file. Opening anything else could wait for ever.
 pub(super) fn open(path: impl AsRef<Path>) -> Option<Bytes> {
-    let file = path.as_ref().is_file().then(|| File::open(path))?.ok()?;
-    Some(Arc::new(MappedFile::new(&file).ok()?))
+    contents(&open_regular(path.as_ref(), true).ok()?)
 }

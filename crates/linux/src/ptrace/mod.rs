@@ -153,6 +153,9 @@ pub struct Tracer {
 impl Tracer {
     /// Stops a thread of `process`, copies its state and lets it go on.
     pub fn stop(&mut self, process: &Process, tid: u32, request: Request) -> io::Result<Outcome<'_>> {
+        if process.own_id().is_err() {
+            return Ok(Outcome::Ended);
+        }
         let order = Order { pid: process.pid(), tid, request };
         let mut report = self.order(order)?;
         // Another sampler has a thread only for a moment, which may be over before it can be blamed.
