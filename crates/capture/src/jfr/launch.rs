@@ -29,7 +29,11 @@ pub(crate) fn preset(
     };
     let settings = wanted.settings(version);
     settings.check_supported_by(version)?;
-    Ok(Some((Preset::new(settings, wanted.duration)?, version)))
+    match Preset::new(settings, wanted.duration) {
+        // Attaching fails likewise, and `all` can go on without.
+        Err(jlume_control::recorder::Error::NoRoom(_)) => Ok(None),
+        preset => Ok(Some((preset?, version))),
+    }
 }
 
 fn version_with_recorder(program: &OsString) -> Option<u32> {

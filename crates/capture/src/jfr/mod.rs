@@ -190,7 +190,7 @@ impl Session {
                 match self.lease.renew() {
                     Ok(part) => _ = parts.send(read(&part, &self.wanted, &self.ids, false)?),
                     // A JVM that is stopped or busy is asked again, and a lapse noted if it comes to one.
-                    Err(_) if self.lease.is_due() => {}
+                    Err(error) if self.lease.is_due() && !matches!(error, recorder::Error::NoRoom(_)) => {}
                     Err(error) => {
                         ending.provenance.note(format!("Some of Flight Recorder's events are missing: {error}."))
                     }

@@ -6,11 +6,13 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jlume_linux::Process;
 use nix::dir::Dir;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
+use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 /// HotSpot's attach socket is here whatever `java.io.tmpdir` says.
@@ -24,7 +26,7 @@ pub(crate) struct TempFolder {
 }
 
 impl TempFolder {
-    pub(super) fn of(process: &Process) -> io::Result<Self> {
+    pub(crate) fn of(process: &Process) -> io::Result<Self> {
         let handle = process.open_in_root(Path::new(PATH), OFlag::O_PATH | OFlag::O_DIRECTORY)?;
         Ok(Self { process: process.clone(), handle: handle.into() })
     }
@@ -34,10 +36,11 @@ impl TempFolder {
         format!("{PATH}/{name}")
     }
 
-    /// Makes a new file that only the target's user may open.
+    /// Makes a new file that only the target's user may open, and [`claim`]s it.
     pub(crate) fn create(&self, name: &str) -> io::Result<File> {
         let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        self.process.as_owner(|| Ok(openat(&*self.handle, name, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into()))
+        let create = || Ok(openat(&*self.handle, name, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into());
+        self.process.as_owner(create).inspect(claim)
     }
 
     /// Makes a file that is removed again when it is dropped.
@@ -50,9 +53,29 @@ impl TempFolder {
         Ok(openat(&*self.handle, name, OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())?.into())
     }
 
+    /// The files with this prefix that no living jlume has claimed, and that have not changed for `age`.
+    pub(crate) fn abandoned(&self, prefix: &str, age: Duration) -> io::Result<Vec<String>> {
+        let is_abandoned = |name: &String| {
+            let Ok(file) = open_written(&self.process, &Self::path(name)) else { return false };
+            let changed = file.metadata().and_then(|metadata| metadata.modified());
+            changed.is_ok_and(|time| time.elapsed().is_ok_and(|since| since > age)) && file.try_lock_shared().is_ok()
+        };
+        Ok(names_in(&self.process, PATH)?
+            .into_iter()
+            .filter(|name| name.starts_with(prefix))
+            .filter(is_abandoned)
+            .collect())
+    }
+
     pub(crate) fn remove(&self, name: &str) {
         let _ = unlinkat(&*self.handle, name, UnlinkatFlags::NoRemoveDir);
     }
+}
+
+/// Marks a file as in use for as long as it is open here, however jlume ends.
+pub(crate) fn claim(file: &File) {
+    // Where there are no locks, no file counts as abandoned either.
+    let _ = file.try_lock();
 }
 
 /// A file in the target that lasts as long as this value.
@@ -78,6 +101,12 @@ impl Drop for Scratch {
 pub(crate) fn names_in(process: &Process, folder: &str) -> io::Result<Vec<String>> {
     let mut folder = Dir::from_fd(process.open_in_root(Path::new(folder), OFlag::O_RDONLY | OFlag::O_DIRECTORY)?)?;
     Ok(folder.iter().map_while(Result::ok).filter_map(|entry| Some(entry.file_name().to_str().ok()?.into())).collect())
+}
+
+/// The bytes that can still be written in one of the target's folders, if its file system tells.
+pub(crate) fn room_in(process: &Process, folder: &str) -> Option<u64> {
+    let disk = fstatvfs(process.open_in_root(Path::new(folder), OFlag::O_PATH).ok()?).ok()?;
+    (disk.blocks() > 0).then(|| disk.blocks_available().saturating_mul(disk.fragment_size()))
 }
 
 /// Opens a file that the target says it wrote. One that belongs to another user is not the target's to give away.

@@ -3,6 +3,7 @@
 mod folder;
 mod safety;
 
+use std::fs::TryLockError;
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileTypeExt;
@@ -10,7 +11,7 @@ use std::os::unix::net::UnixStream;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub(crate) use folder::{TempFolder, names_in, open_written};
+pub(crate) use folder::{TempFolder, claim, names_in, open_written, room_in};
 use jlume_linux::{Process, host};
 use nix::sys::signal::Signal;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr, sockopt};
@@ -90,6 +91,10 @@ impl Attached {
         format!(".java_pid{}", self.inner_pid)
     }
 
+    pub(crate) fn trigger_name(&self) -> String {
+        format!(".attach_pid{}", self.inner_pid)
+    }
+
     /// Leaves that to the first command.
     pub(crate) fn later(process: &Process) -> Result<Self, Error> {
         let owner = process.status()?.euid;
@@ -117,16 +122,28 @@ impl Attached {
     /// Connects, after waiting for a JVM that is starting or busy, and asking it to listen if it does not.
     fn open(&self) -> Result<UnixStream, Error> {
         let start = Instant::now();
+        // A second signal would print a thread dump, so jlumes take turns, by a lock on a file that only the owner has.
+        let mut turn = None;
         loop {
             safety::check_running(&self.process)?;
             // The JVM serves one client at a time, and lets only a few wait.
             let verdict = match self.connect() {
                 Ok(stream) => return Ok(stream),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Error::Timeout(START_TIMEOUT)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    safety::check_is_jvm(&self.process).and(Err(Error::Timeout(START_TIMEOUT)))
+                }
                 Err(_) => safety::check_listens_for_signal(&self.process),
             };
             match verdict {
-                Ok(()) => return self.start_listener(),
+                Ok(()) if turn.is_some() || start.elapsed() > START_TIMEOUT => return self.start_listener(),
+                Ok(()) => {
+                    let file = self.process.proc_file("environ").ok();
+                    if !file.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
+                        // The one whose turn it was may just have succeeded.
+                        turn = Some(file);
+                        continue;
+                    }
+                }
                 Err(Error::Starting | Error::Timeout(_)) if start.elapsed() < START_TIMEOUT => {}
                 Err(Error::NoSignalHandler) if start.elapsed() < HANDLER_TIMEOUT => {}
                 Err(error) => return Err(error),
@@ -137,7 +154,7 @@ impl Attached {
 
     fn start_listener(&self) -> Result<UnixStream, Error> {
         // Without this file the signal would print a thread dump.
-        let trigger = format!(".attach_pid{}", self.inner_pid);
+        let trigger = self.trigger_name();
         self.folder.remove(&trigger);
         let _trigger = self.folder.scratch(trigger).map_err(Error::TempFolder)?;
         self.process.signal(Signal::SIGQUIT)?;
@@ -177,7 +194,7 @@ impl Attached {
     pub fn command(&self, line: &str) -> Result<String, Error> {
         let mut stream = self.open()?;
         stream.write_all(format!("1\0jcmd\0{line}\0\0\0").as_bytes())?;
-        let reply = read_reply(&mut stream)?;
+        let reply = read_reply(&mut stream, &self.process)?;
         match String::from_utf8_lossy(&reply).split_once('\n') {
             Some(("0", output)) => Ok(output.to_owned()),
             Some((_, output)) => Err(Error::refusal(output)),
@@ -195,7 +212,7 @@ impl Error {
     }
 }
 
-fn read_reply(stream: &mut UnixStream) -> Result<Vec<u8>, Error> {
+fn read_reply(stream: &mut UnixStream, process: &Process) -> Result<Vec<u8>, Error> {
     let (mut reply, mut block) = (Vec::new(), [0; 8192]);
     let start = Instant::now();
     stream.set_read_timeout(Some(Duration::from_secs(1)))?;
@@ -204,7 +221,11 @@ fn read_reply(stream: &mut UnixStream) -> Result<Vec<u8>, Error> {
             Ok(0) | Err(io::ErrorKind::ConnectionReset) => return Ok(reply),
             Ok(_) if reply.len() > MAX_REPLY => return Err(Error::refusal("more than 64 MiB")),
             Ok(length) => reply.extend(&block[..length]),
-            Err(io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+            Err(io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
+                if let Err(error @ (Error::NoAttachMechanism | Error::Ended)) = safety::check_is_jvm(process) {
+                    return Err(error);
+                }
+            }
             Err(kind) => return Err(Error::Io(kind.into())),
         }
     }

@@ -28,8 +28,8 @@ pub(super) fn check_running(process: &Process) -> Result<(), Error> {
     Err(Error::Stopped(process.pid()))
 }
 
-/// Fails unless a SIGQUIT would now start the attach listener.
-pub(super) fn check_listens_for_signal(process: &Process) -> Result<(), Error> {
+/// Fails unless the process runs a JVM now. One that has gone on to another program leaves its socket to that.
+pub(super) fn check_is_jvm(process: &Process) -> Result<(), Error> {
     let mappings = process.mappings()?;
     if mappings.is_empty() {
         return Err(Error::Ended);
@@ -41,6 +41,12 @@ pub(super) fn check_listens_for_signal(process: &Process) -> Result<(), Error> {
     if !has("/libjvm.so") && !is_image_with_attach(process) {
         return Err(if is_launcher(process) { Error::Starting } else { Error::NoAttachMechanism });
     }
+    Ok(())
+}
+
+/// Fails unless a SIGQUIT would now start the attach listener.
+pub(super) fn check_listens_for_signal(process: &Process) -> Result<(), Error> {
+    check_is_jvm(process)?;
     let options = match PerfData::open(process).and_then(|data| data.read()) {
         Err(hsperf::Error::Starting) => return Err(Error::Starting),
         Ok(counters) if counters.text("sun.rt.jvmCapabilities").is_some_and(|bits| bits.starts_with('0')) => {
@@ -69,7 +75,7 @@ fn is_launcher(process: &Process) -> bool {
 
 /// A native image holds the names of the classes that were built into it.
 fn is_image_with_attach(process: &Process) -> bool {
-    let executable = process.proc_file("exe").and_then(|file| MappedFile::new(&file));
+    let executable = process.open_executable().and_then(|file| MappedFile::new(&file));
     executable.is_ok_and(|bytes| {
         let has = |text: &[u8]| memchr::memmem::find(bytes.as_ref(), text).is_some();
         has(b"com.oracle.svm.core.attach.") && has(b".attach_pid")

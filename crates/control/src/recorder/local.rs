@@ -18,6 +18,8 @@ use crate::attach::{self, Attached, TempFolder, names_in, open_written};
 
 /// How long a JVM that ends a recording by itself may take to write it.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A file that is younger than this may be about to be claimed.
+const CLAIM_TIME: Duration = Duration::from_secs(1);
 
 /// The Flight Recorder of a JVM on this machine.
 pub struct Local {
@@ -101,6 +103,10 @@ impl Local {
         open_written(self.jvm.process(), &TempFolder::path(&self.destination(&recording.name)))
     }
 
+    fn written_len(&self, name: &str) -> io::Result<u64> {
+        Ok(open_written(self.jvm.process(), &TempFolder::path(name))?.metadata()?.len())
+    }
+
     /// Stops a recording, or waits while the JVM does so at its deadline or on its way out.
     fn end(&self, recording: &Recording) -> Result<(), Error> {
         let name = match (recording.id, recording.state) {
@@ -113,7 +119,7 @@ impl Local {
         let start = Instant::now();
         while self.jvm.process().is_alive() {
             match self.in_jvm().map(|all| all.into_iter().find(is_it)) {
-                Ok(None) => break,
+                Ok(None) | Err(Error::Attach(attach::Error::NoAttachMechanism)) => break,
                 Ok(Some(Recording { state: State::Running | State::Waiting, .. })) => return Err(failure),
                 Err(Error::Attach(attach::Error::Stopped(_))) => return Err(failure),
                 _ if start.elapsed() > WRITE_TIMEOUT => return Err(failure),
@@ -125,18 +131,27 @@ impl Local {
 
     /// Removes what a killed jlume left. One that lives holds its file open, and loses nothing.
     fn remove_leftovers(&mut self) -> Result<(), Error> {
-        for lapsed in self.list()?.iter().filter(|recording| recording.id.is_none() && recording.is_leased()) {
-            self.jvm.folder().remove(&self.destination(&lapsed.name));
-        }
-        for name in names_in(self.jvm.process(), &TempFolder::path(""))? {
-            let scratch = name.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(".tmp"));
-            let nanos = scratch.and_then(|rest| rest.split('-').next()?.parse::<u64>().ok());
-            let made = nanos.and_then(|nanos| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(nanos)));
-            if made.and_then(|made| made.elapsed().ok()).is_some_and(|age| age > 2 * attach::COMMAND_TIMEOUT) {
-                self.jvm.folder().remove(&name);
-            }
-        }
+        // The JVM takes commands in turn, so it has carried out the last one of a dead jlume before it lists.
+        let abandoned = self.jvm.folder().abandoned(&self.prefix, CLAIM_TIME)?;
+        let recordings = self.list()?;
+        let is_listed = |name: &String| recordings.iter().any(|recording| self.destination(&recording.name) == *name);
+        let is_empty = |name: &String| self.written_len(name).is_ok_and(|len| len == 0);
+        let unused =
+            abandoned.into_iter().filter(|name| name.ends_with(".tmp") || (!is_listed(name) && is_empty(name)));
+        let lapsed = recordings.iter().filter(|recording| recording.id.is_none() && recording.is_leased());
+        let names = lapsed.map(|recording| self.destination(&recording.name)).chain(unused);
+        names.chain([self.jvm.trigger_name()]).for_each(|name| self.jvm.folder().remove(&name));
         Ok(())
+    }
+
+    /// The JVM writes to its repository, which it makes in `java.io.tmpdir`, and copies that to our file.
+    fn check_room(&self, configuration: &Configuration) -> Result<(), Error> {
+        let repository = configuration.repository().map(str::to_owned).or_else(|| {
+            let properties = self.jvm.command("VM.system_properties").ok()?;
+            properties.lines().find_map(|line| line.strip_prefix("java.io.tmpdir=")).map(str::to_owned)
+        });
+        let mut folders = repository.into_iter().chain([TempFolder::path("")]);
+        folders.try_for_each(|folder| super::check_room(self.jvm.process(), &folder))
     }
 
     fn start_with(&self, mut line: String, settings: &Settings) -> Result<u64, Error> {
@@ -174,8 +189,9 @@ fn configuration(jvm: &Attached) -> Configuration {
 
 /// The target could change or cut its file while it is parsed.
 fn private_copy(file: &File) -> Result<File, Error> {
-    let length =
-        Some(file.metadata()?.len()).filter(|&length| length <= super::MAX_RECORDING).ok_or(Error::TooLarge)?;
+    let length = Some(jlume_linux::checked_len(file)?)
+        .filter(|&length| length <= super::MAX_RECORDING)
+        .ok_or(Error::TooLarge)?;
     let mut copy = tempfile::tempfile()?;
     match io::copy(&mut file.take(length), &mut copy)? {
         0 => Err(Error::Empty),
@@ -195,8 +211,7 @@ impl Recorder for Local {
                 continue;
             };
             let ended = Recording { id: None, name: name.to_owned(), state: State::Stopped, limits: Limits::default() };
-            let is_written =
-                || self.open_destination(&ended).and_then(|file| file.metadata()).is_ok_and(|it| it.len() > 0);
+            let is_written = || self.written_len(&file).is_ok_and(|len| len > 0);
             if recordings.iter().all(|recording| recording.name != name) && is_written() {
                 recordings.push(ended);
             }
@@ -206,10 +221,12 @@ impl Recorder for Local {
 
     fn start(&mut self, name: &str, settings: &Settings, limits: Limits) -> Result<Recording, Error> {
         super::check_name(name)?;
-        if configuration(&self.jvm).can_deepen() {
+        let configuration = configuration(&self.jvm);
+        self.remove_leftovers()?;
+        self.check_room(&configuration)?;
+        if configuration.can_deepen() {
             self.jvm.command(&format!("JFR.configure {}", Configuration::DEEPEN))?;
         }
-        self.remove_leftovers()?;
         let mut line = format!("JFR.start name=\"{name}\" disk=true");
         line.extend(limits.max_age.map(|age| format!(" maxage={}s", super::seconds(age))));
         line.extend(limits.max_size.map(|size| format!(" maxsize={size}")));

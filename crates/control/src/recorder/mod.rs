@@ -13,6 +13,8 @@ use std::io;
 use std::time::Duration;
 
 pub(crate) use feeds::Feed;
+use jlume_linux::Process;
+
 pub use lease::{Lease, Part};
 pub use local::Local;
 pub use preset::Preset;
@@ -24,6 +26,8 @@ use crate::{attach, jmx};
 
 /// The most bytes that are taken from a JVM in one piece.
 const MAX_RECORDING: u64 = 16 << 30;
+/// What a JVM needs to be able to write: a chunk of the usual size, and a little more.
+const LEAST_ROOM: u64 = 16 << 20;
 
 /// Why Flight Recorder did not do as asked.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +46,12 @@ pub enum Error {
     NoMethodTracing(u32),
     #[error("a recording's name has up to 100 letters, digits, spaces and any of `._-:`, and is not a number")]
     BadName,
+    #[error(
+        "the JVM's folder {0} has less than {mib} MiB free, and a JVM shuts down if Flight Recorder fills its disk; \
+         make room there",
+        mib = LEAST_ROOM >> 20
+    )]
+    NoRoom(String),
     #[error("the recording is empty, as the JVM was killed before it could write it")]
     Empty,
     #[error("the recording is larger than 16 GiB; start it with --max-size")]
@@ -153,6 +163,12 @@ fn check_name(name: &str) -> Result<(), Error> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || " ._-:".contains(c));
     let is_valid = is_plain && (1..=100).contains(&name.len()) && name.parse::<i64>().is_err();
     if is_valid { Ok(()) } else { Err(Error::BadName) }
+}
+
+/// Fails if one of the process's folders is nearly full.
+fn check_room(process: &Process, folder: &str) -> Result<(), Error> {
+    let is_full = attach::room_in(process, folder).is_some_and(|room| room < LEAST_ROOM);
+    if is_full { Err(Error::NoRoom(folder.to_owned())) } else { Ok(()) }
 }
 
 /// Flight Recorder counts in whole seconds.

@@ -7,7 +7,9 @@ use jlume_linux::Process;
 use tempfile::{Builder, NamedTempFile};
 
 use super::{Configuration, Error, Lease, Limits, Local, Recording, Settings, State};
-use crate::attach::TempFolder;
+use crate::attach::{TempFolder, claim};
+
+const PREFIX: &str = ".jlume-launch-";
 
 /// The files and flags for a JVM of JDK 17 or later, which shares jlume's user and `/tmp`.
 pub struct Preset {
@@ -21,7 +23,13 @@ pub struct Preset {
 impl Preset {
     /// Prepares what [`Lease::start`] would start. The settings have no base.
     pub fn new(settings: Settings, duration: Option<Duration>) -> Result<Self, Error> {
-        let file = |ending| Builder::new().prefix(".jlume-").suffix(ending).tempfile_in(TempFolder::path(""));
+        let own = Process::open(std::process::id())?;
+        remove_leftovers(&own);
+        super::check_room(&own, &TempFolder::path(""))?;
+        let file = |ending| {
+            let file = Builder::new().prefix(PREFIX).suffix(ending).tempfile_in(TempFolder::path(""));
+            file.inspect(|file| claim(file.as_file()))
+        };
         let mut jfc = file(".jfc")?;
         jfc.write_all(settings.changes_as_jfc().as_bytes())?;
         Ok(Self { name: Lease::new_name(), settings, duration, jfc, destination: file(".jfr")? })
@@ -45,4 +53,10 @@ impl Preset {
         let local = Local::adopt(process, &recording, self.destination, self.jfc)?;
         Ok(Lease::adopt(Box::new(local), self.settings, self.duration, recording))
     }
+}
+
+/// Removes the files of a killed jlume, once the JVM that it started has long been done with them.
+fn remove_leftovers(own: &Process) -> Option<()> {
+    let folder = TempFolder::of(own).ok()?;
+    folder.abandoned(PREFIX, 2 * Lease::TERM).ok().map(|names| names.iter().for_each(|name| folder.remove(name)))
 }

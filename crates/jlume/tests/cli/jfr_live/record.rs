@@ -172,10 +172,10 @@ fn two_hundred_kills_under_the_jfr_sampler_do_no_harm() {
         kill_recording(jvm.pid(), &arguments, round % 10 == 9, pause);
     }
     wait_until("all have ended", || check(newest_jdk(), jvm.pid()).contains("No available recordings"));
-    Recording::start(jlume(), jvm.pid(), &arguments[..2]).stop();
-    for name in leftovers(jvm.pid()) {
-        std::fs::remove_file(Path::new("/tmp").join(name)).unwrap();
-    }
+    wait_until("a later run has removed their files", || {
+        Recording::start(jlume(), jvm.pid(), &arguments[..2]).stop();
+        leftovers(jvm.pid()).is_empty()
+    });
     assert_eq!(jvm.rest(), "");
 }
 
