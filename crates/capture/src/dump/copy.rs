@@ -134,12 +134,12 @@ impl Reader<'_> {
         let any = objects.find(|object| object.class.name.starts_with("java/lang/"));
         let target = self.tracked.target.clone();
         let (Some(any), Ok(Some(jvm))) = (any, self.tracked.unwinder.hotspot(&target)) else { return true };
-        let threads = jvm.virtual_threads(any, most.saturating_add(1), &target);
+        let (threads, is_searched) = jvm.virtual_threads(any, most.saturating_add(1), &target);
         let mounted: Vec<_> = readings.iter().filter_map(|reading| Some(reading.virtual_thread.as_ref()?.id)).collect();
         for objects in threads[..threads.len().min(most)].chunks(BATCH) {
             readings.extend(self.unmounted(objects, &mounted, &target).into_iter().flatten());
         }
-        threads.len() <= most
+        is_searched && threads.len() <= most
     }
 
     fn unmounted(&mut self, objects: &[Object], mounted: &[u64], target: &Live) -> Option<Vec<Reading>> {

@@ -22,6 +22,8 @@ pub(super) const LARGEST_BLOB: u64 = 16 << 20;
 const MOST_CACHED_BYTES: usize = 32 << 20;
 const LARGEST_HEAP: u64 = 2 << 30;
 const MOST_HEAPS: u64 = 16;
+/// More than the largest code cache holds.
+const MOST_BLOCKS: usize = 1 << 22;
 /// In a segment map, the byte of a segment that is in no block.
 const FREE_SEGMENT: u8 = 255;
 
@@ -276,11 +278,12 @@ impl CodeCache {
             let map = memory.bytes(heap.segment_map, (bytes >> heap.segment_shift) as usize).ok()?;
             Some(
                 memchr::memchr_iter(0, &map)
+                    .take(MOST_BLOCKS)
                     .map(|segment| heap.addresses.start + ((segment as u64) << heap.segment_shift))
                     .collect::<Vec<_>>(),
             )
         };
-        self.heaps.iter().filter_map(of_heap).flatten().collect()
+        self.heaps.iter().filter_map(of_heap).flatten().take(MOST_BLOCKS).collect()
     }
 
     /// The blob in a block, if that is in use. It is not cached.

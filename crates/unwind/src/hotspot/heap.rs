@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use super::Error;
 use super::flags::Flags;
 use super::methods::SymbolLayout;
+use super::rationed::Rationed;
 use super::release::Release;
 use super::structs::{Field, Structs};
 use crate::Memory;
@@ -19,6 +20,9 @@ const LONGEST_STRING: u64 = 4096;
 const LONGEST_ARRAY: u64 = 1 << 24;
 const DEEPEST_HIERARCHY: usize = 64;
 const LARGEST_FIELD_TABLE: u64 = 1 << 20;
+/// For the fields of one class, at three for each. Only the JDK's own are asked for, and their names are short.
+const FIELD_READS: u64 = 30_000;
+const LONGEST_FIELD_NAME: usize = 100;
 /// The cache of classes is emptied at this size.
 const MOST_CLASSES: usize = 10_000;
 const STATIC: u32 = 0x8;
@@ -216,7 +220,7 @@ impl Heap {
             return Some(class.clone());
         }
         let name = self.symbols.text(memory, symbol)?;
-        let mut fields = HashMap::new();
+        let (mut fields, memory) = (HashMap::new(), &Rationed::new(memory, FIELD_READS));
         let superclass = |class: &u64| self.superclass.read(memory, *class).ok().filter(|&class| class != 0);
         let first = Some(address).filter(|_| !name.starts_with('['));
         // The JDK's own fields are the ones asked for, so a superclass's field wins over a subclass's of that name.
@@ -236,8 +240,10 @@ impl Heap {
     /// The name and the offset of each field that a class declares, with `STATIC` or with 0 for the others.
     fn named_fields(&self, class: u64, kind: u32, memory: &dyn Memory) -> Option<impl Iterator<Item = (String, u64)>> {
         let pool = self.pool.read(memory, class).ok()?;
-        let named =
-            move |(name, offset): (u32, u32)| Some((self.symbols.pool_text(memory, pool, name.into())?, offset.into()));
+        let named = move |(name, offset): (u32, u32)| {
+            let name = self.symbols.pool_text(memory, pool, name.into());
+            Some((name.filter(|name| name.len() <= LONGEST_FIELD_NAME)?, offset.into()))
+        };
         Some(self.declared_fields(class, kind, memory)?.into_iter().filter_map(named))
     }
 

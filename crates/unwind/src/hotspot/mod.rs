@@ -14,6 +14,7 @@ mod interpreter;
 mod locks;
 mod methods;
 mod nmethod;
+mod rationed;
 mod read_ahead;
 mod release;
 mod sources;

@@ -4,6 +4,7 @@ use hashbrown::HashSet;
 
 use super::activity::{Rest, Status};
 use super::continuations::{CONTINUATION, is_virtual};
+use super::rationed::Rationed;
 use super::read_ahead::ReadAhead;
 use super::{HotSpot, Object};
 use crate::Memory;
@@ -17,19 +18,24 @@ const MOST_CLASSES: usize = 100_000;
 /// More than any hash bin holds, and than scopes are nested.
 const LONGEST_CHAIN: usize = 1024;
 const MOST_CONTAINERS: usize = 100_000;
+/// Enough to get through that many classes and containers, and then for each thread.
+const READS: u64 = 3_000_000;
+const READS_PER_THREAD: u64 = 100;
 
 /// The constants of `VirtualThread.state` that mean waiting, each with the status that a platform thread would have.
 const STATES: [(&str, u32); 5] =
     [("PARKED", 0x200), ("TIMED_PARKED", 0x220), ("BLOCKED", 0x400), ("WAIT", 0x100), ("TIMED_WAIT", 0x120)];
 
 impl HotSpot {
-    /// Up to `most` virtual threads, mounted or not. `any` is an object of a class in `java.lang`.
-    pub fn virtual_threads(&mut self, any: &Object, most: usize, memory: &dyn Memory) -> Vec<Object> {
+    /// Up to `most` virtual threads, mounted or not, and whether the search got to its end. `any` is an object of a
+    /// class in `java.lang`.
+    pub fn virtual_threads(&mut self, any: &Object, most: usize, memory: &dyn Memory) -> (Vec<Object>, bool) {
+        let memory = &Rationed::new(memory, READS_PER_THREAD.saturating_mul(most as u64).saturating_add(READS));
         let classes = self
             .continuations
             .as_ref()
             .map(|_| self.boot_classes(any.class.address, [CARRIER, REGISTRY, ROOT_CONTAINER], memory));
-        let Some([Some(_), registry, root]) = classes else { return Vec::new() };
+        let Some([Some(_), registry, root]) = classes else { return (Vec::new(), true) };
         let mut of_class = |class: Option<u64>, field| {
             let statics = self.heap.statics(class?, memory)?;
             self.heap.reference(&statics, field, memory)
@@ -53,7 +59,7 @@ impl HotSpot {
                 }
             }
         }
-        threads
+        (threads, !memory.is_spent())
     }
 
     /// The status and the frames of a virtual thread, if it is not mounted and does not move.

@@ -262,7 +262,9 @@ fn named_table(file: &Bytes, name: &str) -> Option<Table> {
 
 /// The symbols that Fedora and its relatives keep, compressed, inside stripped files.
 fn mini_debug_info(elf: &Elf<'_>) -> Option<Bytes> {
-    let packed = Cursor::new(elf.section_by_name(".gnu_debugdata")?.data().ok()?.to_vec());
+    let packed =
+        elf.section_by_name(".gnu_debugdata")?.data().ok().filter(|data| data.len() <= MOST_MINI_DEBUG_INFO)?;
+    let packed = Cursor::new(packed.to_vec());
     let decoder = Box::new(xz4rust::XzDecoder::with_alloc_dict_size(xz4rust::DICT_SIZE_MIN, MOST_MINI_DEBUG_INFO));
     let reader = xz4rust::XzReader::new_with_buffer_size_and_decoder(packed, NonZeroUsize::new(8192)?, decoder);
     let mut unpacked = Vec::new();

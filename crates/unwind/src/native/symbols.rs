@@ -9,6 +9,9 @@ use object::read::elf::{SectionHeader, Sym};
 use super::module::Elf;
 use crate::Bytes;
 
+/// A function whose name is longer counts as having none.
+const LONGEST_NAME: usize = 64 << 10;
+
 /// Functions by address. Names stay in the file until they are asked for.
 pub(super) struct SymbolTable {
     file: Bytes,
@@ -72,5 +75,8 @@ impl SymbolTable {
 
 fn name<'a>(file: &'a [u8], function: &Function) -> &'a str {
     let rest = file.get(function.name as usize..).unwrap_or_default();
-    std::ffi::CStr::from_bytes_until_nul(rest).ok().and_then(|name| name.to_str().ok()).unwrap_or_default()
+    std::ffi::CStr::from_bytes_until_nul(&rest[..rest.len().min(LONGEST_NAME)])
+        .ok()
+        .and_then(|name| name.to_str().ok())
+        .unwrap_or_default()
 }
