@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 use jlume_model::names::printable;
 use jlume_model::{CallTree, Event, FrameId, Profile, Sample, SampleTable, StackId, Symbols, Unit};
 
-use crate::text::{self, Blocks};
+use crate::packed::Meter;
+use crate::text::{self, Blocks, MAX_LINE};
 use crate::{Error, WriteOptions};
 
 /// The name of the event of an input that does not say what it sampled.
@@ -58,6 +59,10 @@ pub(crate) fn each_stack(
         path.truncate(ends[depth]);
         path.push(';');
         path.push_str(&labels[tree.nodes[id].label.index()]);
+        if path.len() > MAX_LINE {
+            let advice = "leave it out with --exclude, or write .html";
+            return Err(io::Error::other(format!("one stack's names take more than {} MiB; {advice}", MAX_LINE >> 20)));
+        }
         ends.push(path.len());
         if weights[id.index()] > 0 {
             visit(&path[1..], weights[id.index()])?;
@@ -66,9 +71,11 @@ pub(crate) fn each_stack(
     Ok(())
 }
 
-pub(crate) fn read(text: Blocks) -> Result<Profile, Error> {
+pub(crate) fn read(text: Blocks, meter: &Meter) -> Result<Profile, Error> {
     let mut reader = Reader::default();
-    text.each_line(|line| reader.line(line))?;
+    text.each_line(|line| {
+        reader.line(line).and_then(|()| meter.admit(reader.rows.len() + reader.symbols.stacks.len()))
+    })?;
     reader.finish()
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::packed::{FREE_EXPANSION, MAX_LAYERS, MAX_RATIO};
+use crate::packed::{ENTRIES_PER_BYTE, FREE_ENTRIES, MAX_LAYERS, MAX_RATIO};
 use crate::perf_script::MAX_EVENTS;
 use crate::text::MAX_LINE;
 
@@ -26,10 +26,16 @@ pub enum Error {
     )]
     Unrecognised,
     #[error(
-        "it expands to more than {} MiB and more than {MAX_RATIO} times its size; if that is right, unpack it first",
-        FREE_EXPANSION >> 20
+        "it expands to more than {mib} MiB and more than {MAX_RATIO} times its size; if that is right, unpack it first",
+        mib = .0 >> 20
     )]
-    ExpandsTooFar,
+    ExpandsTooFar(u64),
+    #[error(
+        "it has more than {} million samples and frames, and more than {ENTRIES_PER_BYTE} for each of its bytes; if \
+         that is right, unpack it first",
+        FREE_ENTRIES >> 20
+    )]
+    TooManyEntries,
     #[error("it is packed more than {MAX_LAYERS} times over; unpack it first")]
     TooManyLayers,
     #[error("one line has more than {} MiB, which is the limit", MAX_LINE >> 20)]

@@ -23,5 +23,5 @@ pub use diff::{DIFF_FORMATS, write_diff};
 pub use error::Error;
 pub use format::{Format, write};
 pub use options::{Caption, WriteOptions};
-pub use packed::unpack;
+pub use packed::{is_packed, unpack};
 pub use read::{ReadOptions, Reader, is_streamed, merge, read, read_jfr, read_stream};

@@ -8,6 +8,12 @@ use crate::Error;
 
 /// How far any input may expand.
 pub(crate) const FREE_EXPANSION: u64 = 512 << 20;
+/// The same for one that has to be held whole.
+pub(crate) const FREE_HELD_EXPANSION: u64 = 64 << 20;
+/// How many samples, frames of distinct stacks and other entries any input may have, and how many more for each byte.
+/// A real entry takes a byte or more even when packed, as it differs from the others.
+pub(crate) const FREE_ENTRIES: u64 = 4 << 20;
+pub(crate) const ENTRIES_PER_BYTE: u64 = 4;
 /// How many times its packed size an input may reach beyond that.
 pub(crate) const MAX_RATIO: u64 = 200;
 /// How often an input may be packed.
@@ -31,16 +37,21 @@ fn packing(head: &[u8]) -> Option<Packing> {
     }
 }
 
+/// Whether a file that begins so is gzip, lz4 or zip.
+pub fn is_packed(head: &[u8]) -> bool {
+    packing(head).is_some()
+}
+
 /// The files inside `bytes`: itself if it is not packed, one for gzip and lz4, and any number for zip.
 ///
-/// A stream that is cut gives what precedes the cut. Expansion past 512 MiB and 200 times the packed size is refused.
+/// A stream that is cut gives what precedes the cut. Expansion past 64 MiB and 200 times the packed size is refused.
 pub fn unpack(bytes: &[u8]) -> Result<Vec<Cow<'_, [u8]>>, Error> {
-    if packing(bytes).is_none() {
+    if !is_packed(bytes) {
         return Ok(vec![bytes.into()]);
     }
     let mut files = Vec::new();
-    each_file(&mut &*bytes, &mut |_, file| {
-        files.push(read_all(file)?.into());
+    each_file(&mut &*bytes, &mut |_, file, meter| {
+        files.push(meter.hold(file)?.into());
         Ok(())
     })?;
     Ok(files)
@@ -54,7 +65,7 @@ pub(crate) fn read_all(input: &mut dyn Read) -> io::Result<Vec<u8>> {
 }
 
 /// Takes a file's first bytes, and the whole of it as a stream.
-type Visit<'a> = dyn FnMut(&[u8], &mut dyn Read) -> Result<(), Error> + 'a;
+type Visit<'a> = dyn FnMut(&[u8], &mut dyn Read, &Meter) -> Result<(), Error> + 'a;
 
 /// Visits each file inside `input`, and returns whether a packed stream was cut short.
 pub(crate) fn each_file(input: &mut dyn Read, visit: &mut Visit) -> Result<bool, Error> {
@@ -63,19 +74,41 @@ pub(crate) fn each_file(input: &mut dyn Read, visit: &mut Visit) -> Result<bool,
     Ok(meter.cut.get())
 }
 
-/// The bytes that went into and came out of all layers of one input.
+/// The bytes that went into and came out of all layers of one input, and what its readers have made of them.
 #[derive(Default)]
-struct Meter {
+pub(crate) struct Meter {
     packed: Cell<u64>,
     expanded: Cell<u64>,
     cut: Cell<bool>,
+    is_held: Cell<bool>,
+    /// Those of the files that have been read, and of the present one.
+    entries: Cell<(u64, u64)>,
 }
 
 impl Meter {
+    /// The rest of a stream, for a reader that needs all of it at once.
+    pub fn hold(&self, input: &mut dyn Read) -> io::Result<Vec<u8>> {
+        self.is_held.set(true);
+        read_all(input)
+    }
+
+    /// Fails if the input is too small for the file that is being read to have come to so many entries.
+    #[inline]
+    pub fn admit(&self, entries: usize) -> Result<(), Error> {
+        let (earlier, _) = self.entries.get();
+        self.entries.set((earlier, entries as u64));
+        let most = FREE_ENTRIES + ENTRIES_PER_BYTE * self.packed.get();
+        if earlier + entries as u64 > most { Err(Error::TooManyEntries) } else { Ok(()) }
+    }
+
     fn open(&self, input: &mut dyn Read, layers: usize, visit: &mut Visit) -> Result<(), Error> {
         let head = read_all(&mut input.take(HEAD))?;
         let mut whole = head.as_slice().chain(input);
-        let Some(packing) = packing(&head) else { return visit(&head, &mut whole) };
+        let Some(packing) = packing(&head) else {
+            let (earlier, last) = self.entries.get();
+            self.entries.set((earlier + last, 0));
+            return visit(&head, &mut whole, self);
+        };
         if layers == MAX_LAYERS {
             return Err(Error::TooManyLayers);
         }
@@ -132,14 +165,15 @@ struct Expanded<'a> {
 
 impl Read for Expanded<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Meter { packed, expanded, cut } = self.meter;
+        let Meter { packed, expanded, cut, is_held, .. } = self.meter;
+        let free = if is_held.get() { FREE_HELD_EXPANSION } else { FREE_EXPANSION };
         match (Counted { input: self.input, count: expanded }).read(buffer) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 cut.set(true);
                 Ok(0)
             }
-            _ if expanded.get() > FREE_EXPANSION.max(packed.get().saturating_mul(MAX_RATIO)) => {
-                Err(io::Error::other(Error::ExpandsTooFar))
+            _ if expanded.get() > free.max(packed.get().saturating_mul(MAX_RATIO)) => {
+                Err(io::Error::other(Error::ExpandsTooFar(free)))
             }
             result => result,
         }

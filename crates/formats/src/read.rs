@@ -6,6 +6,7 @@ use jlume_jfr::{Recording, Release, Times, is_recording};
 use jlume_model::{Profile, SampleTable, Timestamp, Unit};
 
 use crate::collapsed::{self, BILLION};
+use crate::packed::Meter;
 use crate::text::{self, Blocks};
 use crate::{Error, packed, perf_script, pprof};
 
@@ -55,8 +56,8 @@ pub fn is_streamed(head: &[u8]) -> bool {
 pub fn read_stream(input: &mut dyn Read, options: &ReadOptions) -> Result<Profile, Error> {
     let mut sum: Option<Profile> = None;
     let mut skipped = Vec::new();
-    let cut = packed::each_file(input, &mut |head, file| {
-        match (read_plain(head, file, options), &mut sum) {
+    let cut = packed::each_file(input, &mut |head, file, meter| {
+        match (read_plain(head, file, meter, options), &mut sum) {
             (Ok(profile), Some(sum)) => merge(sum, profile)?,
             (Ok(profile), None) => sum = Some(profile),
             (Err(error @ (Error::Empty | Error::Unrecognised)), _) => skipped.push(error),
@@ -74,14 +75,16 @@ pub fn read_stream(input: &mut dyn Read, options: &ReadOptions) -> Result<Profil
     Ok(profile)
 }
 
-fn read_plain(head: &[u8], file: &mut dyn Read, options: &ReadOptions) -> Result<Profile, Error> {
+fn read_plain(head: &[u8], file: &mut dyn Read, meter: &Meter, options: &ReadOptions) -> Result<Profile, Error> {
     if !is_streamed(head) {
-        return read_whole(&packed::read_all(file)?, options);
+        return read_whole(&meter.hold(file)?, options);
     }
     match text::decoded(head) {
-        Some(text) if perf_script::is_perf_script(&text) => perf_script::read(Blocks::new(file), options.sums_only),
-        Some(_) => collapsed::read(Blocks::new(file)),
-        None if pprof::could_start(head) => pprof::read(packed::read_all(file)?),
+        Some(text) if perf_script::is_perf_script(&text) => {
+            perf_script::read(Blocks::new(file), meter, options.sums_only)
+        }
+        Some(_) => collapsed::read(Blocks::new(file), meter),
+        None if pprof::could_start(head) => pprof::read(meter.hold(file)?, meter),
         None => Err(Error::Unrecognised),
     }
 }

@@ -19,6 +19,8 @@ pub enum Error {
     Malformed { offset: usize, what: &'static str },
     #[error("a newer jlume wrote this file, in version {0} of its stored format; upgrade jlume")]
     StoredVersion(u64),
+    #[error("it has more than {0} types of event with stacks, which is the limit; drop some with `jlume jfr scrub`")]
+    TooManyTypes(usize),
 }
 
 /// Something lost from a file whose rest was read. Each displays as one sentence.
@@ -41,4 +43,16 @@ pub enum Damage {
     Constants { offset: usize },
     #[error("A chunk was skipped, because {0}.")]
     Chunk(Error),
+}
+
+impl Damage {
+    /// A sentence for each of the first few, and one for the rest: a file can be damaged in as many places as it has bytes.
+    pub fn sentences<'a>(all: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
+        const TOLD: usize = 10;
+        let mut all = all.into_iter();
+        let mut sentences: Vec<_> = all.by_ref().take(TOLD).map(Self::to_string).collect();
+        let more = all.count();
+        sentences.extend((more > 0).then(|| format!("The file is damaged in {more} more places.")));
+        sentences
+    }
 }

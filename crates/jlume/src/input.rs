@@ -11,6 +11,9 @@ use jlume_jfr::{Recording, is_recording};
 use jlume_linux::MappedFile;
 use jlume_model::{CPU_CLOCKS, Profile, SampleTable, Timestamp};
 
+/// Enough of a file to tell a recording or an archive.
+const HEAD: u64 = 4;
+
 /// The content of one file.
 pub enum Bytes {
     Mapped(MappedFile),
@@ -41,7 +44,11 @@ fn unpacked(path: &Path) -> Result<Vec<Bytes>> {
         Some(mapped) => Bytes::Mapped(mapped),
         None => {
             let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
+            // A device need never end.
+            (&mut file).take(HEAD).read_to_end(&mut bytes)?;
+            if is_recording(&bytes) || jlume_formats::is_packed(&bytes) {
+                file.read_to_end(&mut bytes)?;
+            }
             Bytes::Owned(bytes)
         }
     };

@@ -23,7 +23,12 @@ const PIPE_HEADER: u64 = 16;
 const MOST_EVENTS: usize = 1 << 16;
 /// Stack copies compress a hundredfold and more.
 const MOST_EXPANSION: u64 = 5000;
+const FREE_UNPACKED: u64 = 64 << 20;
 const MOST_UNPACKED: u64 = 16 << 30;
+/// Beyond this many, each compressed record takes a byte at least, for its time.
+const FREE_RECORDS: usize = 1 << 20;
+/// How much is unpacked at a time.
+const STEP: u64 = 1 << 20;
 
 /// One record of the kernel's.
 pub(super) struct Record<'a> {
@@ -170,12 +175,28 @@ impl<'a> File<'a> {
         if packed.is_empty() {
             return Ok(records);
         }
-        let limit = (packed.len() as u64 * MOST_EXPANSION).min(MOST_UNPACKED);
         // perf never ends the frame. This is an empty last block.
         packed.extend([1, 0, 0]);
-        let decoder = ruzstd::decoding::StreamingDecoder::new(&packed[..]).map_err(|_| Error::Damaged)?;
-        self.is_cut |= decoder.take(limit).read_to_end(&mut records).is_err();
-        if records.len() as u64 == limit { Err(Error::TooLarge) } else { Ok(records) }
+        let mut decoder = ruzstd::decoding::StreamingDecoder::new(&packed[..]).map_err(|_| Error::Damaged)?;
+        let (mut whole, mut count) = (0, 0);
+        // Reading all at once would make the decoder hold a second copy.
+        while let 1.. =
+            (&mut decoder).take(STEP).read_to_end(&mut records).inspect_err(|_| self.is_cut = true).unwrap_or(0)
+        {
+            let mut rest = Fields(&records[whole..]);
+            while next_record(&mut rest).is_some() {
+                (whole, count) = (records.len() - rest.0.len(), count + 1);
+            }
+            let taken = packed.len() - decoder.get_ref().len();
+            let most_bytes = (taken as u64 * MOST_EXPANSION).clamp(FREE_UNPACKED, MOST_UNPACKED);
+            if records.len() as u64 > most_bytes || count > FREE_RECORDS + taken {
+                return Err(Error::TooLarge);
+            } else if records.len() - whole > u16::MAX.into() {
+                // What follows is no record.
+                break;
+            }
+        }
+        Ok(records)
     }
 }
 

@@ -46,7 +46,10 @@ pub enum Error {
     Damaged,
     #[error("it was recorded on a big-endian machine; convert it there with `perf script`")]
     BigEndian,
-    #[error("its compressed records unpack to over 16 GiB, or 5,000 times their size; convert it with `perf script`")]
+    #[error(
+        "its compressed records unpack to over 16 GiB, 5,000 times their size or one for each byte; convert it with \
+         `perf script`"
+    )]
     TooLarge,
 }
 

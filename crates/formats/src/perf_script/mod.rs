@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use jlume_model::{Event, FrameId, Profile, Sample, SampleTable, Sums, Thread, ThreadId, Timestamp, Unit};
 
 use self::line::{Header, Location};
+use crate::packed::Meter;
 use crate::text::{self, Blocks};
 use crate::{Error, UNNAMED_EVENT};
 
@@ -31,9 +32,9 @@ pub(crate) fn is_perf_script(head: &[u8]) -> bool {
     (lines.peek().is_none() && head.starts_with(b"# ========")) || lines.any(is_telling)
 }
 
-pub(crate) fn read(text: Blocks, sums_only: bool) -> Result<Profile, Error> {
+pub(crate) fn read(text: Blocks, meter: &Meter, sums_only: bool) -> Result<Profile, Error> {
     let mut reader = Reader { sums_only, ..Reader::default() };
-    text.each_line(|line| reader.line(line))?;
+    text.each_line(|line| reader.line(line).and_then(|()| meter.admit(reader.entries())))?;
     reader.finish()
 }
 
@@ -59,11 +60,16 @@ struct Reader {
     /// Whether the last header was of a record that is no sample.
     is_skipping: bool,
     after_blank: bool,
+    rows: usize,
     at_max_stack: u64,
     skipped: u64,
 }
 
 impl Reader {
+    fn entries(&self) -> usize {
+        self.rows + self.frames.len() + self.profile.symbols.stacks.len()
+    }
+
     fn line(&mut self, line: &[u8]) -> Result<(), Error> {
         if line.starts_with(b"\t") && !line.trim_ascii_end().is_empty() {
             return self.frame(line);
@@ -186,11 +192,13 @@ impl Reader {
         let stack = self.profile.symbols.stack(frames.iter().rev().copied());
         let (sample, rows) = (Sample { stack, ..sample }, &mut self.profile.tables[table].samples);
         let (sums, latest) = &mut self.sums[table];
+        let before = rows.len();
         if !self.sums_only || rows.is_empty() {
             rows.push(sample);
         } else if let Some(earlier) = latest.replace(sample) {
             sums.add(rows, Sample { time: None, ..earlier });
         }
+        self.rows += rows.len() - before;
         self.frames.clear();
         self.header_frames.clear();
     }

@@ -12,10 +12,12 @@ use jlume_model::{
 };
 use prost::Message;
 use prost::bytes::Bytes;
+use prost::encoding::{DecodeContext, decode_key, skip_field};
 
 use super::proto;
 use crate::Error;
 use crate::flat::CONVENTIONS;
+use crate::packed::Meter;
 use crate::perf_script::MAX_EVENTS;
 
 /// How many frames the samples may unfold into for each byte of the file.
@@ -26,7 +28,23 @@ pub(crate) fn could_start(head: &[u8]) -> bool {
     head.first().is_some_and(|key| matches!((key >> 3, key & 7), (1..=6 | 11 | 13, 2) | (7..=10 | 12..=15, 0)))
 }
 
-pub(crate) fn read(bytes: Vec<u8>) -> Result<Profile, Error> {
+/// How many entries decoding the message can give, found without keeping any.
+fn entries(mut bytes: &[u8]) -> Option<usize> {
+    const LOCATION: u32 = 4;
+    const COMMENTS: u32 = 13;
+    let mut entries = 0;
+    while !bytes.is_empty() {
+        let ((tag, wire_type), before) = (decode_key(&mut bytes).ok()?, bytes.len());
+        skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).ok()?;
+        // These hold lists, of which an item takes as much memory as a quarter of its bytes would as entries.
+        entries += 1 + if matches!(tag, LOCATION | COMMENTS) { (before - bytes.len()) / 4 } else { 0 };
+    }
+    Some(entries)
+}
+
+pub(crate) fn read(bytes: Vec<u8>, meter: &Meter) -> Result<Profile, Error> {
+    let mut entries = entries(&bytes).ok_or(Error::Unrecognised)?;
+    meter.admit(entries)?;
     let mut budget = bytes.len().saturating_mul(FRAMES_PER_BYTE);
     let message = proto::Profile::decode(Bytes::from(bytes)).map_err(|_| Error::Unrecognised)?;
     if message.sample_type.is_empty() || message.string_table.first().is_none_or(|first| !first.is_empty()) {
@@ -39,6 +57,8 @@ pub(crate) fn read(bytes: Vec<u8>) -> Result<Profile, Error> {
     let mut columns = message.columns()?;
     let mut threads = HashMap::new();
     for sample in &message.sample {
+        entries += columns.len().saturating_sub(1);
+        meter.admit(entries + sample.len())?;
         let sample = proto::Sample::decode(sample.as_ref()).map_err(|_| Error::Pprof("a sample is damaged"))?;
         if sample.value.len() != message.sample_type.len() {
             return Err(Error::Pprof("a sample's values do not match the sample types"));
@@ -50,6 +70,7 @@ pub(crate) fn read(bytes: Vec<u8>) -> Result<Profile, Error> {
             let frames = locations.get(id).ok_or(Error::Pprof("a sample names a location that is missing"))?;
             budget = budget.checked_sub(frames.len()).ok_or(Error::Pprof("its stacks exceed 32 frames a byte"))?;
             stack = frames.iter().fold(stack, |parent, frame| Some(profile.symbols.push(parent, *frame)));
+            meter.admit(entries + profile.symbols.stacks.len())?;
         }
         let name = sample.label.iter().find(|label| message.is_thread_key(label.key));
         let thread = name.map(|label| message.thread(label.text, &mut threads, &mut profile.symbols)).transpose()?;

@@ -50,7 +50,7 @@ fn a_cut_stream_gives_what_it_has_and_says_so() {
 #[test]
 fn inputs_past_the_limits_are_refused() {
     let bomb = [gzip("FLR\0"), gzip(vec![0; 4 << 20]).repeat(2000)].concat();
-    assert!(matches!(read(&bomb), Err(Error::ExpandsTooFar)));
+    assert!(matches!(read(&bomb), Err(Error::ExpandsTooFar(_))));
     assert!(matches!(read(gzip(gzip(gzip(gzip("a 1\n"))))), Err(Error::TooManyLayers)));
     let endless = |byte| read_stream(&mut b"a".chain(std::io::repeat(byte)), &ReadOptions::default());
     assert!(matches!(endless(b'a'), Err(Error::LineTooLong)));

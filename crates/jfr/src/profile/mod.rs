@@ -19,6 +19,7 @@ use self::facts::{Census, Facts};
 use self::resolve::Resolver;
 use self::tables::Tables;
 use self::timeline::Timeline;
+use crate::reader::MAX_TYPES;
 use crate::{Chunk, Damage, Error, Record, Recording, Release, stored};
 
 /// Each worker builds symbols of its own, so more workers than this cost more memory than they save time.
@@ -134,6 +135,9 @@ impl<'a> Reader<'a> {
         let context =
             routing::Context { chunk, census: &census, facts, declared: &declared, event: self.options.event };
         let mut plans = context.plans(&mut self.tables);
+        if self.tables.count() > MAX_TYPES {
+            return Err(Error::TooManyTypes(MAX_TYPES));
+        }
         let roles = self.timeline.roles(chunk);
 
         let mut undecodable = 0;
@@ -171,9 +175,6 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(self) -> Result<Profile, Error> {
-        /// A file of nothing but damage must not yield as many notes as it has bytes.
-        const MAX_DAMAGE_NOTES: usize = 10;
-
         if let (false, Some(Damage::Chunk(error))) = (self.has_read_a_chunk, self.damage.first()) {
             return Err(error.clone());
         }
@@ -181,12 +182,8 @@ impl<'a> Reader<'a> {
         self.timeline.finish(&mut profile);
         self.range.apply(&mut profile);
         profile.tables = self.tables.finish(self.options.event, &mut profile.provenance);
-        let mut damage = self.recording.damage().iter().chain(&self.damage);
-        damage.by_ref().take(MAX_DAMAGE_NOTES).for_each(|damage| profile.provenance.note(damage.to_string()));
-        match damage.count() {
-            0 => {}
-            more => profile.provenance.note(format!("The file is damaged in {more} more places.")),
-        }
+        let damage = Damage::sentences(self.recording.damage().iter().chain(&self.damage));
+        damage.into_iter().for_each(|sentence| profile.provenance.note(sentence));
         Ok(profile)
     }
 }

@@ -253,6 +253,10 @@ impl Tables {
         index
     }
 
+    pub fn count(&self) -> usize {
+        self.tables.len()
+    }
+
     /// Opens a table of a stored profile, which exists even if it gets no samples.
     pub fn declare(&mut self, event: &Event) -> TableIndex {
         let index = self.open(event.clone(), None, false);

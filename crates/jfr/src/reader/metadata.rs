@@ -13,6 +13,13 @@ pub(crate) const MAX_DEPTH: u32 = 16;
 /// The most fields of one type. They are looked up by name, so each costs time in every event.
 const MAX_FIELDS: usize = 1024;
 
+/// The most types of a chunk, and event types of a profile. The JDK has about 300, and some work is done for each pair.
+pub(crate) const MAX_TYPES: usize = 1 << 14;
+/// Every field and annotation of a type stands for its name.
+const MAX_TYPE_NAME: usize = 4096;
+/// Elements share their strings. With each use counted, those may be this many times the record's size, plus `MIN_TEXT`.
+const TEXT_PER_BYTE: usize = 64;
+const MIN_TEXT: usize = 1 << 20;
 /// Type ids below this are looked up in an array.
 const DENSE_IDS: u64 = 1 << 12;
 
@@ -238,6 +245,7 @@ impl Metadata {
 
     /// Decodes a metadata record from after its size and type.
     pub(super) fn parse(mut input: Input) -> Option<Self> {
+        let mut text_left = input.remaining().saturating_mul(TEXT_PER_BYTE).saturating_add(MIN_TEXT);
         input.skip_varints(2)?;
         let mut metadata = Self { id: input.varint()?, ..Self::default() };
         let strings = (0..input.count()?).map(|_| match input.text()? {
@@ -245,7 +253,7 @@ impl Metadata {
             Text::Null | Text::Pooled(_) => Some(Arc::from("")),
         });
         let strings: Vec<Arc<str>> = strings.collect::<Option<_>>()?;
-        let root = Element::parse(&mut input, &strings, 0)?;
+        let root = Element::parse(&mut input, &strings, &mut text_left, 0)?;
         metadata.region = root.children("region").flat_map(|region| region.attributes_except("")).collect();
 
         // Types refer to later ones, so all are named before any is filled in.
@@ -274,7 +282,7 @@ impl Metadata {
 
     fn declare(&mut self, class: &Element) -> Option<()> {
         let (id, index) = (class.number("id")?, self.types.len());
-        let name = class.get("name")?.clone();
+        let name = class.get("name").filter(|name| name.len() <= MAX_TYPE_NAME && index < MAX_TYPES)?.clone();
         let primitive = Kind::PRIMITIVES.iter().find(|(primitive, _)| *primitive == &*name);
         if id < DENSE_IDS {
             self.dense_ids.resize(self.dense_ids.len().max(id as usize + 1), None);
@@ -340,11 +348,16 @@ struct Element<'s> {
 }
 
 impl<'s> Element<'s> {
-    fn parse(input: &mut Input, strings: &'s [Arc<str>], depth: u32) -> Option<Self> {
-        let string = |input: &mut Input| strings.get(usize::try_from(input.varint()?).ok()?);
+    fn parse(input: &mut Input, strings: &'s [Arc<str>], text_left: &mut usize, depth: u32) -> Option<Self> {
+        let mut string = |input: &mut Input| {
+            let text = strings.get(usize::try_from(input.varint()?).ok()?)?;
+            *text_left = text_left.checked_sub(text.len())?;
+            Some(text)
+        };
         let name = string(input).filter(|_| depth < MAX_DEPTH)?;
         let attributes = (0..input.count()?).map(|_| Some((string(input)?, string(input)?))).collect::<Option<_>>()?;
-        let children = (0..input.count()?).map(|_| Self::parse(input, strings, depth + 1)).collect::<Option<_>>()?;
+        let children =
+            (0..input.count()?).map(|_| Self::parse(input, strings, text_left, depth + 1)).collect::<Option<_>>()?;
         Some(Self { name, attributes, children })
     }
 

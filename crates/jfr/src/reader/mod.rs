@@ -12,7 +12,7 @@ mod value;
 pub use chunk::{Chunk, Event, Record, Records};
 pub use header::Header;
 pub(crate) use known::KnownMetadata;
-pub(crate) use metadata::MAX_DEPTH;
 pub use metadata::{Annotation, Annotations, Field, Kind, Metadata, Setting, Type, TypeIndex};
+pub(crate) use metadata::{MAX_DEPTH, MAX_TYPES};
 pub use pools::{Checkpoint, Constant, Pool};
 pub use value::{Array, Fields, Object, Value};

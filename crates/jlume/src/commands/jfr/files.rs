@@ -168,5 +168,5 @@ pub fn read<T>(file: &Path, output: &str, pass: impl FnOnce(&Recording) -> Resul
 }
 
 pub fn warn(damage: &[Damage]) {
-    damage.iter().for_each(|damage| say(&format!("warning: {damage}")));
+    Damage::sentences(damage).iter().for_each(|sentence| say(&format!("warning: {sentence}")));
 }

@@ -8,16 +8,18 @@ mod stream;
 mod target;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::interrupt::Interrupt;
 
 /// The name of a recording that was given none. A number follows if it is taken.
 const DEFAULT_NAME: &str = "jlume";
+/// For settings and passwords. The JDK's own settings take 40 KB.
+const MOST_TEXT: u64 = 16 << 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -46,7 +48,11 @@ pub fn run(command: Command) -> Result<()> {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    let text = File::open(path)
-        .and_then(|file| io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(file)));
-    text.with_context(|| format!("cannot read {}", path.display()))
+    let read = || {
+        let mut text = DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?).take(MOST_TEXT);
+        let whole = io::read_to_string(&mut text)?;
+        ensure!(text.limit() > 0, "it has more than {} MiB, which is the limit", MOST_TEXT >> 20);
+        Ok(whole)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
