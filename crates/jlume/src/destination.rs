@@ -1,6 +1,6 @@
 //! A place to write to, where an existing file stays as it is until its replacement is whole.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,8 @@ enum Kind {
     Stream,
     /// The regular file that the path leads to, which need not exist.
     File(PathBuf),
+    /// A name that jlume has chosen, and that anyone may have foreseen: whatever has it is replaced, and never followed.
+    Entry,
 }
 
 /// An open [`Destination`]. If it is dropped before [`Self::publish`], the destination's file is left as it was.
@@ -28,6 +30,8 @@ pub struct Draft {
     file: File,
     /// Where `file` is, and where it is to go.
     staged: Option<(TempPath, PathBuf)>,
+    /// Whether a file there that cannot be replaced may be written to.
+    may_fill: bool,
 }
 
 impl Destination {
@@ -37,6 +41,12 @@ impl Destination {
         Ok(Self { path: path.to_owned(), kind })
     }
 
+    /// The same for a name that the user has not given.
+    pub fn by_default(path: &Path) -> Result<Self> {
+        stage(path, None).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), kind: Kind::Entry })
+    }
+
     /// The path as the user gave it.
     pub fn path(&self) -> &Path {
         &self.path
@@ -44,7 +54,7 @@ impl Destination {
 
     /// Whether it is a regular file, and not a stream.
     pub fn is_file(&self) -> bool {
-        matches!(self.kind, Kind::File(_))
+        matches!(self.kind, Kind::File(_) | Kind::Entry)
     }
 
     /// Whether it is standard output.
@@ -59,15 +69,17 @@ impl Destination {
 
     /// Opens it for writing.
     pub fn open(&self) -> io::Result<Draft> {
+        let staged = |target: &Path, existing| {
+            let (file, temporary) = stage(target, existing)?.into_parts();
+            io::Result::Ok((file, Some((temporary, target.to_owned()))))
+        };
         let (file, staged) = match &self.kind {
             Kind::StandardOutput => (platform::file_of(io::stdout())?, None),
             Kind::Stream => (File::options().append(true).open(&self.path)?, None),
-            Kind::File(target) => {
-                let (file, temporary) = stage(target)?.into_parts();
-                (file, Some((temporary, target.clone())))
-            }
+            Kind::File(target) => staged(target, permissions(target))?,
+            Kind::Entry => staged(&self.path, None)?,
         };
-        Ok(Draft { file, staged })
+        Ok(Draft { file, staged, may_fill: matches!(self.kind, Kind::File(_)) })
     }
 
     /// Opens it, lets `fill` write, and publishes the result.
@@ -86,6 +98,7 @@ impl Kind {
         if ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].iter().any(|name| path == *name) {
             return Ok(Self::StandardOutput);
         }
+        let target = behind_links(path)?;
         let is_descriptor = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
         match path.metadata() {
             // Opening a pipe would wait for its reader, and closing it would end that reader.
@@ -99,23 +112,35 @@ impl Kind {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
-        // `metadata` has refused a loop of links.
-        let mut target = path.to_owned();
-        while let Ok(link) = target.read_link() {
-            target = folder(&target).join(link);
-        }
-        stage(&target)?;
+        stage(&target, permissions(&target))?;
         Ok(Self::File(target))
     }
+}
+
+/// Where a path leads, whether or not anything is there.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut target = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(link) = target.read_link() else { return Ok(target) };
+        if platform::is_planted(&target.symlink_metadata()?, &folder(&target).metadata()?) {
+            return Err(io::Error::other("it is another user's link in a shared folder; choose another name"));
+        }
+        target = folder(&target).join(link);
+    }
+    Err(io::Error::other("its links lead in a circle"))
+}
+
+fn permissions(file: &Path) -> Option<Permissions> {
+    file.metadata().ok().map(|metadata| metadata.permissions())
 }
 
 fn folder(file: &Path) -> &Path {
     file.parent().filter(|parent| *parent != "").unwrap_or(".".as_ref())
 }
 
-/// A temporary file that is to become `target`.
-fn stage(target: &Path) -> io::Result<NamedTempFile> {
-    let existing = target.metadata().ok().map(|metadata| metadata.permissions());
+/// A temporary file that is to become `target`, with the permissions of the file that is there.
+fn stage(target: &Path, existing: Option<Permissions>) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".jlume-");
     if let Some(permissions) = existing.clone().or_else(platform::usual_permissions) {
@@ -137,7 +162,7 @@ impl Draft {
         if let Err(failure) = temporary.persist(&target) {
             // A file that is mounted by itself, or whose folder is closed to us, can be filled and not replaced.
             use io::ErrorKind::{CrossesDevices, PermissionDenied, ResourceBusy};
-            if !matches!(failure.error.kind(), ResourceBusy | CrossesDevices | PermissionDenied) {
+            if !self.may_fill || !matches!(failure.error.kind(), ResourceBusy | CrossesDevices | PermissionDenied) {
                 return Err(failure.error);
             }
             self.file = File::create(&target)?;

@@ -61,12 +61,24 @@ fn parse() -> Cli {
     })
 }
 
+/// An error and its causes, less those that it quotes itself.
+fn with_causes(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |text, cause| if text.ends_with(&cause) { text } else { format!("{text}: {cause}") })
+}
+
+#[global_allocator]
+static ALLOCATOR: jlume_linux::allocator::OrElse = jlume_linux::allocator::OrElse(|| {
+    let _ = writeln!(io::stderr(), "jlume: out of memory; allow it more, or give it less to read or to record");
+    std::process::exit(1)
+});
+
 fn main() -> ExitCode {
     parse().command.run().unwrap_or_else(|error| {
         if reader_left(&error) {
             return ExitCode::SUCCESS;
         }
-        format!("jlume: {error:#}").lines().for_each(say);
+        format!("jlume: {}", with_causes(&error)).lines().for_each(say);
         ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
     })
 }

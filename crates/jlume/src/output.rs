@@ -1,6 +1,6 @@
 //! The output flags that commands share, and the writing of a profile as they ask.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use jlume_formats::{Format, WriteOptions};
@@ -64,16 +64,17 @@ impl OutputArgs {
 
     /// Checks every output before any work is done. `defaults` stand in where there is no `-o`.
     pub fn prepare(&self, defaults: &[PathBuf]) -> Result<Outputs> {
-        let paths = if self.outputs.is_empty() { defaults } else { &self.outputs };
-        let files = paths.iter().map(|path| self.check(path)).collect::<Result<Vec<_>>>()?;
+        let defaults = defaults.iter().filter(|_| self.outputs.is_empty()).map(|path| Destination::by_default(path));
+        let destinations = self.outputs.iter().map(|path| Destination::new(path)).chain(defaults);
+        let files = destinations.map(|destination| self.check(destination?)).collect::<Result<Vec<_>>>()?;
         if files.iter().filter(|(_, destination)| destination.is_stdout()).count() > 1 {
             return Err(Usage("only one -o can be standard output".to_owned()).into());
         }
         Ok(Outputs { files, labels: self.labels(), app: self.app.clone() })
     }
 
-    fn check(&self, path: &Path) -> Result<(Format, Destination)> {
-        let destination = Destination::new(path)?;
+    fn check(&self, destination: Destination) -> Result<(Format, Destination)> {
+        let path = destination.path();
         let for_streams = (!destination.is_file()).then_some(Format::Collapsed);
         let Some(format) = Format::of_path(path).or(self.format).or(for_streams) else {
             let endings = Format::ALL.map(Format::endings).concat().join(", ");

@@ -34,3 +34,17 @@ pub fn usual_permissions() -> Option<Permissions> {
     #[cfg(not(unix))]
     None
 }
+
+/// Whether a link is one that Linux refuses to follow under `fs.protected_symlinks`: a stranger's, in a folder like `/tmp`.
+#[cfg(target_os = "linux")]
+pub fn is_planted(link: &Metadata, folder: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    const STICKY_AND_OPEN: u32 = 0o1002;
+    folder.mode() & STICKY_AND_OPEN == STICKY_AND_OPEN
+        && ![folder.uid(), jlume_linux::host::own_uid()].contains(&link.uid())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn is_planted(_: &Metadata, _: &Metadata) -> bool {
+    false
+}

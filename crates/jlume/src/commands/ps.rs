@@ -10,7 +10,7 @@ use jlume_model::Unit;
 use jlume_model::names::printable;
 
 use crate::say;
-use crate::summary::amount;
+use crate::summary::{WIDEST_COLUMN, amount};
 
 /// As many digits as `docker ps` shows.
 const SHORT_ID: usize = 12;
@@ -59,7 +59,7 @@ fn table(listed: &[Listed]) -> String {
     for (heading, cell) in COLUMNS {
         let cells = listed.iter().map(|row| cell(row).map_or_else(|| "-".to_owned(), |text| printable(&text).into()));
         let cells: Vec<_> = std::iter::once(heading.to_owned()).chain(cells).collect();
-        let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or_default();
+        let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or_default().min(WIDEST_COLUMN);
         lines.iter_mut().zip(cells).for_each(|(line, cell)| *line += &format!("{cell:width$}  "));
     }
     lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()

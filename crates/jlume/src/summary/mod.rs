@@ -10,6 +10,9 @@ pub use jlume_analysis::{amount, grouped};
 use jlume_model::names::printable;
 use jlume_model::{HotFunction, Profile, Quality, SampleTable, Unit, Weight, hot_functions};
 
+/// A longer name pushes its own line out, and no other.
+pub const WIDEST_COLUMN: usize = 1000;
+
 /// How many findings the terminal shows.
 const FINDINGS: usize = 12;
 

@@ -44,12 +44,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let is_named = args.output.is_some() || args.input == Path::new("-");
     let output = args.output.unwrap_or_else(|| beside(&args.input));
     let identity = |path: &Path| path.canonicalize().ok().filter(|_| path != "-");
     if identity(&output).is_some_and(|file| Some(file) == identity(&args.input)) {
         bail!(Usage(format!("{} is the input itself; name another output", output.display())));
     }
-    let destination = Destination::new(&output)?;
+    let destination = if is_named { Destination::new(&output) } else { Destination::by_default(&output) }?;
     if destination.is_terminal() {
         bail!(Usage("a recording is not text; name an output file, or pipe it somewhere".into()));
     }
@@ -100,7 +101,7 @@ fn changes(report: &Report) -> String {
         let changed = report.types.iter().filter(|(_, outcome)| count(outcome) > 0);
         let rows: Vec<_> =
             changed.map(|(name, outcome)| (printable(name), format!("{}/{}", count(outcome), outcome.total))).collect();
-        let names = rows.iter().map(|(name, _)| name.chars().count()).max()?.min(1000);
+        let names = rows.iter().map(|(name, _)| name.chars().count()).max()?.min(crate::summary::WIDEST_COLUMN);
         let shares = rows.iter().map(|(_, share)| share.len()).max()?;
         Some(
             rows.iter().fold(format!("{heading}:\n"), |text, (name, share)| {

@@ -7,7 +7,7 @@ use jlume_capture::stat::{Pool, Report, Row};
 use jlume_model::names::printable;
 
 use super::Subject;
-use crate::summary::grouped;
+use crate::summary::{WIDEST_COLUMN, grouped};
 
 const MOST_POOLS: usize = 10;
 
@@ -88,7 +88,7 @@ fn pools(report: &Report) -> String {
         table.push(vec!["(other and short-lived)".to_owned(), String::new(), cpus(rest)]);
     }
     let width = |column: usize| table.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
-    let cell = |(column, text): (usize, &String)| match width(column).unwrap_or(0) {
+    let cell = |(column, text): (usize, &String)| match width(column).unwrap_or(0).min(WIDEST_COLUMN) {
         width if column == 0 => format!("  {text:width$}"),
         width => format!("  {text:>width$}"),
     };

@@ -17,7 +17,9 @@ pub fn text(window: &Window, gauges: &Gauges) -> String {
     }
     let threads = window.threads();
     let threads = &threads[..threads.len().min(THREADS)];
-    if let Some(width) = threads.iter().map(|row| row.key.name.chars().count().max("Thread".len())).max() {
+    if let Some(width) =
+        threads.iter().map(|row| row.key.name.chars().count().clamp("Thread".len(), summary::WIDEST_COLUMN)).max()
+    {
         let _ = writeln!(text, "{:>6}  {:width$}  Mostly in", window.share_heading(), "Thread");
         text.extend(threads.iter().map(|row| format!("{:>6}  {:width$}  {}\n", row.share, row.key.name, row.busiest)));
         text += "\n";

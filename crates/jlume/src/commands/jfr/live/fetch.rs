@@ -63,8 +63,8 @@ pub fn stop(args: &StopArgs) -> Result<()> {
 }
 
 fn fetch(args: &Args, target: &mut Target, recording: &Recording) -> Result<()> {
-    let default = || format!("{}.jfr", crate::output::default_stem(&target.service, &target.host)).into();
-    let destination = prepare(&args.output.clone().unwrap_or_else(default))?;
+    let default = format!("{}.jfr", crate::output::default_stem(&target.service, &target.host));
+    let destination = args.output.as_deref().map_or_else(|| Destination::by_default(default.as_ref()), prepare)?;
     save(&target.recorder.dump(recording)?, &destination, args.keep_secrets)
 }
 
