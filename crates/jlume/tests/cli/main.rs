@@ -7,6 +7,7 @@ mod convert;
 mod copies;
 mod diff;
 mod doctor;
+mod faults;
 mod findings;
 mod jfr_files;
 mod jfr_live;
