@@ -44,9 +44,16 @@ impl Output {
 
     pub fn string<'a>(&mut self, text: impl Into<Option<&'a str>>) -> &mut Self {
         match text.into() {
-            Some(text) => self.byte(encoding::UTF8).varint(text.len() as u64).raw(text.as_bytes()),
+            Some("") => self.byte(encoding::EMPTY),
+            Some(text) => self.utf8(text),
             None => self.byte(encoding::NULL),
         }
+    }
+
+    /// The only form in which async-profiler's converter takes a symbol. If a field's first value in this form is
+    /// empty, the JDK reads it as null.
+    pub fn utf8(&mut self, text: &str) -> &mut Self {
+        self.byte(encoding::UTF8).varint(text.len() as u64).raw(text.as_bytes())
     }
 
     /// Writes a record whose fields `fill` writes, and returns what that returns.

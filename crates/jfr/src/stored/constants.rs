@@ -56,12 +56,14 @@ impl<'p> Constants<'p> {
     pub fn new(from: &'p Symbols, keys: Keys) -> Self {
         let keys = Keys(keys.0.map(|key| if key > Keys::WRAP_AFTER { NO_DESCRIPTOR } else { key }));
         let (pools, symbols, classes, subjects, objects, methods, frames, stacks, threads) = Default::default();
-        Self { from, keys, pools, symbols, classes, subjects, objects, methods, frames, stacks, threads }
+        let mut new = Self { from, keys, pools, symbols, classes, subjects, objects, methods, frames, stacks, threads };
+        // This comes first, as the first symbol must not be empty.
+        new.pools[Pool::Symbol as usize].add(NO_DESCRIPTOR).utf8("()V");
+        new
     }
 
     /// Writes the checkpoint, and returns the keys to go on from.
-    pub fn write(mut self, out: &mut Output, schema: &Schema, ticks: u64) -> Keys {
-        self.pools[Pool::Symbol as usize].add(NO_DESCRIPTOR).string("()V");
+    pub fn write(self, out: &mut Output, schema: &Schema, ticks: u64) -> Keys {
         let (mut frame_types, mut states) = <(PoolOutput, PoolOutput)>::default();
         for (_, name, key) in &FRAME_KINDS[..FRAME_TYPES] {
             frame_types.add(*key).string(*name);
@@ -88,7 +90,7 @@ impl<'p> Constants<'p> {
         let Some(text) = text.map(Into::into) else { return 0 };
         self.symbols.get(&*text).copied().unwrap_or_else(|| {
             let (key, out) = self.add(Pool::Symbol);
-            out.string(&*text);
+            out.utf8(&text);
             self.symbols.insert(text, key);
             key
         })

@@ -223,6 +223,18 @@ fn the_jdk_prints_our_files() {
 }
 
 #[test]
+fn the_jdk_prints_a_file_that_starts_in_the_kernel_on_a_thread_without_a_name() {
+    let (mut profile, file) = (Profile::default(), tempfile::Builder::new().suffix(".jfr").tempfile().unwrap());
+    let (frame, name) = (profile.symbols.frame("schedule", FrameKind::Kernel), profile.symbols.strings.intern(""));
+    let thread = profile.symbols.threads.intern(Thread { name: Some(name), java_id: Some(7), ..Thread::default() });
+    let sample = Sample { thread: Some(thread), time: Some(at(0)), ..Sample::new(profile.symbols.stack([frame]), 1) };
+    profile.table_mut(&Event::new("cpu", Unit::Samples)).samples.push(sample);
+    write_profile(&profile, &mut file.as_file()).unwrap();
+    let text = jlume_testkit::run(jlume_testkit::newest_jdk().tool("jfr").arg("print").arg(file.path()));
+    assert!(text.contains("schedule()") && text.contains("\"\" (javaThreadId = 7"), "{text}");
+}
+
+#[test]
 fn mission_control_reads_our_files() {
     let file = example_file();
     let seen = &mission_control(&[file.path().to_owned()])[file.path()];
