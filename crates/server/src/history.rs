@@ -88,8 +88,9 @@ impl History {
         }
         let provenance = &mut sum.profile.provenance;
         if provenance.start >= provenance.end {
+            let [from, to] = [range.start, range.end].map(crate::date);
             return Err(Refusal::not_found(format!(
-                "{service} has no history of {} in that time; /v1/services says what there is",
+                "{service} has no history of {} from {from} to {to}; /v1/services says what there is",
                 event.name()
             )));
         }

@@ -145,6 +145,11 @@ fn ciphers() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// A moment in RFC 3339, to the second.
+fn date(time: jlume_model::Timestamp) -> String {
+    format!("{:.0}", jiff::Timestamp::from_nanosecond(time.nanos().into()).unwrap_or_default())
+}
+
 /// So many random bytes, in hexadecimal.
 fn random_hex<const BYTES: usize>() -> String {
     let mut bytes = [0; BYTES];

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use axum::body::Bytes;
+use jlume_linux::MappedFile;
 use jlume_model::{Profile, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
@@ -180,17 +182,15 @@ impl Recordings {
         Ok(())
     }
 
-    /// Its whole chunks so far.
-    pub fn contents(&self, id: &str) -> Result<Vec<u8>, Refusal> {
-        let mut bytes = match (self.get(id)?.0.bytes, self.path(id, "jfr")) {
-            (0, _) => Vec::new(),
-            (_, path) => fs::read(path)?,
-        };
+    /// Its whole chunks so far. They are mapped, as they may be larger than the server's memory.
+    pub fn contents(&self, id: &str) -> Result<Bytes, Refusal> {
+        let empty = || Refusal::conflict("the recording holds nothing yet; try again in a few seconds, or stop it");
+        let written = Some(self.get(id)?.0.bytes as usize).filter(|bytes| *bytes > 0).ok_or_else(empty)?;
+        jlume_linux::survive_truncated_files();
+        let mut bytes = Bytes::from_owner(MappedFile::new(&fs::File::open(self.path(id, "jfr"))?)?);
+        bytes.truncate(written);
         bytes.truncate(chunks::whole_chunks(&bytes, None).iter().map(|chunk| chunk.len()).sum());
-        if bytes.is_empty() {
-            return Err(Refusal::conflict("the recording holds nothing yet; try again in a few seconds, or stop it"));
-        }
-        Ok(bytes)
+        if bytes.is_empty() { Err(empty()) } else { Ok(bytes) }
     }
 }
 

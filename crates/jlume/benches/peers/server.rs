@@ -52,7 +52,7 @@ fn serve(data: &Path, config: &str) -> Served {
 /// A real program under a name that the server allows.
 fn real(program: Program) -> Running {
     let name = format!("till-{}-{program:?}", std::process::id());
-    Running::ready(program.command(&newest_jdk(), &[], 600).arg0(name))
+    Running::ready(program.command(newest_jdk(), &[], 600).arg0(name))
 }
 
 fn watch(server: &Served, load: &str, seconds: u64) {
@@ -126,9 +126,9 @@ pub fn routes() {
     let source = spring_profile();
     let columns = SIZES.map(|size| time_routes(&size, &source));
     println!(
-        "The median of three requests. History and recordings hold one busy core of Spring Boot at 19 Hz, in chunks of \
-         {CHUNK_SECONDS} s that are drawn from {} samples.\n\n| Route | Input | Small | Usual | Ten times that |\n\
-         |---|---|--:|--:|--:|",
+        "The median of three requests, or one that takes over 2 s. History and recordings hold one busy core of Spring \
+         Boot at 19 Hz, in chunks of {CHUNK_SECONDS} s that are drawn from {} samples.\n\n\
+         | Route | Input | Small | Usual | Ten times that |\n|---|---|--:|--:|--:|",
         source.tables[0].samples.len()
     );
     for (row, (route, input, _)) in columns[0].iter().enumerate() {
@@ -152,23 +152,25 @@ fn time_routes(size: &Size, source: &Profile) -> Vec<(String, &'static str, Dura
     jvms[0].expect("started");
     let (server, pid) = (serve(data.path(), "continuous = { enabled = false, max_size = '8GiB' }"), jvms[0].pid());
     let mut rows = Vec::new();
-    // Each of the three requests has its own id.
-    let mut time = |route: &str, input, query: &str, ids: &[String; 3]| {
+    // Each request has its own id. This returns the ids in the answers.
+    let mut time = |route: &str, input, query: &str, ids: &[String]| {
         let (method, path) = route.split_once(' ').unwrap();
         let body = if route == "POST /v1/recordings" { json!({ "pid": pid }).to_string() } else { String::new() };
-        let mut runs = ids.each_ref().map(|id| {
+        let (mut times, mut answered) = (Vec::new(), Vec::new());
+        for id in ids {
             let (path, start) = (path.replace("{pid}", &pid.to_string()).replace("{id}", id) + query, Instant::now());
             let answer = server.send(method, &path, &body);
-            let elapsed = start.elapsed();
+            times.push(start.elapsed());
             assert!(answer.status < 300, "{route}: {}", String::from_utf8_lossy(&answer.body));
-            (
-                elapsed,
-                serde_json::from_slice::<Value>(&answer.body).unwrap_or_default()["id"].as_str().map(str::to_owned),
-            )
-        });
-        runs.sort();
-        rows.push((route.to_owned(), input, runs[1].0));
-        runs.map(|run| run.1.unwrap_or_default())
+            let fields: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+            answered.extend(fields["id"].as_str().map(str::to_owned));
+            if times[0] > Duration::from_secs(2) {
+                break;
+            }
+        }
+        times.sort();
+        rows.push((route.to_owned(), input, times[times.len() / 2]));
+        answered
     };
     let (stored, [all, half]) = (["0"; 3].map(str::to_owned), [size.minutes, size.minutes / 2]);
     let (jvms, threads, minutes) = ("1, 2, 20 JVMs", "10, 100, 1,000 threads", "6 min, 1 h, 10 h");

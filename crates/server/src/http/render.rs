@@ -26,7 +26,7 @@ pub(super) fn format(name: Option<&str>, offered: &[Format]) -> Result<Format, R
     })
 }
 
-pub(super) fn file(bytes: Vec<u8>, format: Format, service: &str) -> Response {
+pub(super) fn file(bytes: impl IntoResponse, format: Format, service: &str) -> Response {
     let stem: String = service.chars().filter(char::is_ascii).collect();
     let disposition = format!("inline; filename=\"{stem}.{}\"", format.name());
     ([(header::CONTENT_TYPE, media_type(format)), (header::CONTENT_DISPOSITION, &disposition)], bytes).into_response()
@@ -46,10 +46,9 @@ pub(super) fn diff([before, after]: &[Profile; 2], event: Event, format: Format)
     let diff = Diff::new((before, earlier), (after, later), None, &[]);
     let diff = diff.map_err(|error| Refusal::conflict(error.to_string()))?;
     let describe = |word: &str, profile: &Profile| {
-        let [start, end] = [profile.provenance.start, profile.provenance.end].map(|time| {
-            jiff::Timestamp::from_nanosecond(time.map_or(0, |time| time.nanos().into())).unwrap_or_default()
-        });
-        format!("{word}: {} from {start:.0} to {end:.0}.", profile.provenance.target.as_deref().unwrap_or_default())
+        let [start, end] =
+            [profile.provenance.start, profile.provenance.end].map(|time| time.map(crate::date).unwrap_or_default());
+        format!("{word}: {} from {start} to {end}.", profile.provenance.target.as_deref().unwrap_or_default())
     };
     let title = after.provenance.target.clone().unwrap_or_default();
     let caption = Caption { title, summary: vec![describe("Before", before), describe("After", after)] };

@@ -40,14 +40,14 @@ type InPath<T> = Result<Path<T>, PathRejection>;
 type InQuery<T> = Result<Query<T>, QueryRejection>;
 
 impl From<PathRejection> for Refusal {
-    fn from(rejection: PathRejection) -> Self {
-        Self::invalid(rejection.body_text())
+    fn from(_: PathRejection) -> Self {
+        Self::invalid("the path needs a pid from /v1/targets, or an id from /v1/recordings")
     }
 }
 
 impl From<QueryRejection> for Refusal {
     fn from(rejection: QueryRejection) -> Self {
-        Self::invalid(rejection.body_text())
+        Self::invalid(rejection.body_text().replace("Failed to deserialize query string", "wrong parameters"))
     }
 }
 
@@ -66,6 +66,9 @@ pub(super) fn router(state: Arc<State>) -> Router {
         .route("/v1/services", get(services))
         .route("/v1/history", get(history))
         .route("/v1/history/diff", get(diff))
+        .method_not_allowed_fallback(async || {
+            Refusal(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method; see the header Allow".to_owned())
+        })
         .fallback(async || Refusal::not_found("there is no such route; /openapi.json lists them"))
         .with_state(state.clone());
     Router::new().fallback_service(routes).layer(axum::middleware::from_fn_with_state(state, guard::guard))
@@ -321,7 +324,10 @@ fn moment(text: &str, now: Timestamp) -> Result<Timestamp, Refusal> {
     static FORMS: LazyLock<Regex> = LazyLock::new(|| Regex::new(openapi::TIME).expect("the pattern is valid"));
     let ago = || Some(earlier(now, duration::parse(text.strip_prefix('-')?).ok()?));
     let unix = || Some(Timestamp::from_nanos(0).after(Duration::try_from_secs_f64(text.parse().ok()?).ok()?));
-    let dated = || Some(text.parse::<jiff::Timestamp>().ok()?.as_nanosecond().clamp(0, u64::MAX.into()) as u64);
+    // A query turns the `+` of an offset into a space.
+    let dated = || {
+        Some(text.replace(' ', "+").parse::<jiff::Timestamp>().ok()?.as_nanosecond().clamp(0, u64::MAX.into()) as u64)
+    };
     let moment =
         (text == "now").then_some(now).or_else(ago).or_else(unix).or_else(|| dated().map(Timestamp::from_nanos));
     moment

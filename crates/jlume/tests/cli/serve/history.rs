@@ -62,7 +62,8 @@ fn history_recordings_and_triggers_outlive_a_kill_and_a_restart_of_the_service()
     assert!(await_history(server, &name, "") >= before + later);
     let diff = server.get(&format!("/v1/history/diff?service={name}&from={seam}&base_from=-1h&format=collapsed"));
     assert!(diff.expect(200).contains("Till.price"));
-    server.get(&format!("/v1/history?service={name}&to=-1h")).expect(404);
+    let before_it = server.get(&format!("/v1/history?service={name}&to=2020-01-01T12:00:00+02:00")).expect(404);
+    assert!(before_it.contains("from 2020-01-01T09:45:00Z to 2020-01-01T10:00:00Z"), "{before_it}");
 
     let download = scene.data.path().join("download.jfr");
     fs::write(&download, server.get(&recording).body).unwrap();

@@ -8,8 +8,9 @@ mod safety;
 
 use std::io::Write;
 use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 
-use jlume_testkit::{Answer, Running, Served, Stacks, run, till, wait_until};
+use jlume_testkit::{Answer, Image, Running, Served, Stacks, run, till, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -94,6 +95,23 @@ fn concurrent_profiles_in_every_format_share_a_sampler() {
     scene.server.send("DELETE", &recording, "").expect(204);
     scene.server.get(&recording).expect(404);
     assert_eq!(scene.data.path().join("recordings").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_native_image_is_found_when_it_comes_and_keeps_its_history_when_it_goes() {
+    let (data, name, mut compiler) = (TempDir::new().unwrap(), till(0).1, Image::CE_25_0.workload(20));
+    let server = Served::start(jlume(), data.path(), &name, "");
+    let image = Running::start(compiler.arg0(&name));
+    wait_until("it is listed", || server.get("/v1/targets").expect(200).contains("native-image"));
+    let history = || server.get(&format!("/v1/history?service={name}&format=collapsed"));
+    wait_until("it is sampled", || server.metric("jlume_samplers") == 1.0);
+    wait_until("it has samples", || {
+        server.get(&format!("/v1/targets/{}/profile?seconds=1", image.pid())).expect(200);
+        history().expect(200).contains("com.google.javascript.")
+    });
+    drop(image);
+    wait_until("it is gone", || server.metric("jlume_targets") + server.metric("jlume_samplers") == 0.0);
+    assert!(history().expect(200).contains("com.google.javascript."));
 }
 
 #[test]

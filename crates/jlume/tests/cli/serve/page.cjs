@@ -28,6 +28,7 @@ async function use(page, url, token) {
     if (place === "#recordings") assert.equal(await press(place, "Stop"), "");
     assert.equal(await press(place, name), "");
     await page.frameLocator("#viewer").locator("canvas:visible").first().waitFor();
+    await page.frameLocator("#viewer").getByRole("tab", { name: "Table" }).press("Enter");
     await shows("Till.price");
   }
   assert.deepEqual(errors, []);

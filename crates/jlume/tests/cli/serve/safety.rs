@@ -51,6 +51,7 @@ fn limits_and_strangers_are_refused_with_the_reason() {
     ] {
         assert!(scene.profile(query).expect(status).contains(reason), "{query}");
     }
+    assert!(server.send("POST", "/v1/targets", "").expect(405).contains("another method"));
     server.send("POST", "/v1/recordings", &" ".repeat(5000)).expect(413);
     let recording = scene.record();
     std::thread::scope(|scope| (0..200).for_each(|_| drop(scope.spawn(|| scene.profile("").expect(429)))));
