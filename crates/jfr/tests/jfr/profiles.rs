@@ -17,7 +17,10 @@ pub fn planted(jdk: &Jdk) -> &'static [u8] {
     FILES[&jdk.version].get_or_init(|| {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("planted.jfr");
-        let mut java = jdk.workload("Recorded", &["-Xmx256m", "-XX:+UseSerialGC", "-Dpassword=hunter2"]);
+        let mut flags = vec!["-Xmx256m", "-XX:+UseSerialGC", "-Dpassword=hunter2"];
+        // Otherwise C1's code takes new buffers without an event, for as long as C2 is not ready.
+        flags.extend((jdk.version == 8).then_some("-XX:-FastTLABRefill"));
+        let mut java = jdk.workload("Recorded", &flags);
         jlume_testkit::run(java.arg(&file).arg("jdk.CPUTimeSample").arg("hunter2"));
         std::fs::read(file).unwrap()
     })
