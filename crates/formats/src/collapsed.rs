@@ -6,8 +6,9 @@ use hashbrown::HashMap;
 use jlume_model::names::printable;
 use jlume_model::{CallTree, Event, FrameId, Profile, Sample, SampleTable, StackId, Symbols, Unit};
 
+use crate::limits::MAX_LINE;
 use crate::packed::Meter;
-use crate::text::{self, Blocks, MAX_LINE};
+use crate::text::{self, Blocks};
 use crate::{Error, WriteOptions};
 
 /// The name of the event of an input that does not say what it sampled.

@@ -2,9 +2,7 @@
 
 use std::io;
 
-use crate::packed::{ENTRIES_PER_BYTE, FREE_ENTRIES, MAX_LAYERS, MAX_RATIO};
-use crate::perf_script::MAX_EVENTS;
-use crate::text::MAX_LINE;
+use crate::limits::{ENTRIES_PER_BYTE, FREE_ENTRIES, MAX_EVENTS, MAX_LAYERS, MAX_LINE, MAX_RATIO};
 
 /// Why an input cannot be read.
 #[derive(Debug, thiserror::Error)]

@@ -9,6 +9,7 @@ mod error;
 mod flat;
 mod format;
 mod html;
+mod limits;
 mod options;
 mod otlp;
 mod packed;

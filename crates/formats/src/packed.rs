@@ -5,19 +5,8 @@ use std::cell::Cell;
 use std::io::{self, BufReader, Cursor, Read};
 
 use crate::Error;
+use crate::limits::{ENTRIES_PER_BYTE, FREE_ENTRIES, FREE_EXPANSION, FREE_HELD_EXPANSION, MAX_LAYERS, MAX_RATIO};
 
-/// How far any input may expand.
-pub(crate) const FREE_EXPANSION: u64 = 512 << 20;
-/// The same for one that has to be held whole.
-pub(crate) const FREE_HELD_EXPANSION: u64 = 64 << 20;
-/// How many samples, frames of distinct stacks and other entries any input may have, and how many more for each byte.
-/// A real entry takes a byte or more even when packed, as it differs from the others.
-pub(crate) const FREE_ENTRIES: u64 = 4 << 20;
-pub(crate) const ENTRIES_PER_BYTE: u64 = 4;
-/// How many times its packed size an input may reach beyond that.
-pub(crate) const MAX_RATIO: u64 = 200;
-/// How often an input may be packed.
-pub(crate) const MAX_LAYERS: usize = 3;
 /// How many bytes are looked at to recognise a file.
 const HEAD: u64 = 64 << 10;
 

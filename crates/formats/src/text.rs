@@ -5,15 +5,14 @@ use std::io::Read;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::Error;
-
-/// The longest line.
-pub(crate) const MAX_LINE: usize = 64 << 20;
-/// Small enough to stay in the processor's cache between being read and being parsed.
-const BLOCK: usize = 128 << 10;
+use crate::limits::MAX_LINE;
 
 fn decode<R: Read>(input: R) -> DecodeReaderBytes<R, Vec<u8>> {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
+
+/// Small enough to stay in the processor's cache between being read and being parsed.
+const BLOCK: usize = 128 << 10;
 
 /// A file's first bytes as UTF-8, less any byte order mark, if it is text.
 pub(crate) fn decoded(head: &[u8]) -> Option<Vec<u8>> {

@@ -30,7 +30,7 @@ pub fn own_uid() -> u32 {
 
 /// Whether jlume gets the signals that its terminal's keys send.
 pub fn is_in_foreground() -> bool {
-    crate::Process::open(std::process::id()).and_then(|own| own.stat()).is_ok_and(|stat| stat.tpgid == stat.pgrp)
+    procfs::process::Process::myself().and_then(|own| own.stat()).is_ok_and(|stat| stat.tpgid == stat.pgrp)
 }
 
 /// The value of a numeric sysctl such as `kernel/perf_event_paranoid`, if the kernel has it.
@@ -121,8 +121,8 @@ pub fn has_seccomp_filter() -> bool {
     own_status().is_ok_and(|status| status.seccomp == Some(libc::SECCOMP_MODE_FILTER))
 }
 
-fn own_status() -> io::Result<procfs::process::Status> {
-    crate::Process::open(std::process::id())?.status()
+fn own_status() -> procfs::ProcResult<procfs::process::Status> {
+    procfs::process::Process::myself()?.status()
 }
 
 /// Sleeps until one of the descriptors is readable, a signal arrives or `timeout` passes. Says which are readable.

@@ -6,16 +6,15 @@ use hashbrown::HashMap;
 use jlume_model::{Event, FrameId, Profile, Sample, SampleTable, Sums, Thread, ThreadId, Timestamp, Unit};
 
 use self::line::{Header, Location};
+use crate::limits::MAX_EVENTS;
 use crate::packed::Meter;
 use crate::text::{self, Blocks};
 use crate::{Error, UNNAMED_EVENT};
 
-/// The most events that one file may have. Linux has about 2,000 tracepoints.
-pub(crate) const MAX_EVENTS: usize = 4096;
+const RECENT_LINES: usize = 14_000;
+
 /// The default of `kernel.perf_event_max_stack` and of `perf script --max-stack`.
 const PERF_MAX_STACK: usize = 127;
-
-const RECENT_LINES: usize = 14_000;
 
 /// Whether text that begins so is perf script's.
 pub(crate) fn is_perf_script(head: &[u8]) -> bool {

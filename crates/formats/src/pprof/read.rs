@@ -17,8 +17,8 @@ use prost::encoding::{DecodeContext, decode_key, skip_field};
 use super::proto;
 use crate::Error;
 use crate::flat::CONVENTIONS;
+use crate::limits::MAX_EVENTS;
 use crate::packed::Meter;
-use crate::perf_script::MAX_EVENTS;
 
 /// How many frames the samples may unfold into for each byte of the file.
 const FRAMES_PER_BYTE: usize = 32;
