@@ -7,12 +7,12 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use crate::Error;
 use crate::limits::MAX_LINE;
 
+/// Small enough to stay in the processor's cache between being read and being parsed.
+const BLOCK: usize = 128 << 10;
+
 fn decode<R: Read>(input: R) -> DecodeReaderBytes<R, Vec<u8>> {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
-
-/// Small enough to stay in the processor's cache between being read and being parsed.
-const BLOCK: usize = 128 << 10;
 
 /// A file's first bytes as UTF-8, less any byte order mark, if it is text.
 pub(crate) fn decoded(head: &[u8]) -> Option<Vec<u8>> {
