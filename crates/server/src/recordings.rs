@@ -186,7 +186,6 @@ impl Recordings {
     pub fn contents(&self, id: &str) -> Result<Bytes, Refusal> {
         let empty = || Refusal::conflict("the recording holds nothing yet; try again in a few seconds, or stop it");
         let written = Some(self.get(id)?.0.bytes as usize).filter(|bytes| *bytes > 0).ok_or_else(empty)?;
-        jlume_linux::survive_truncated_files();
         let mut bytes = Bytes::from_owner(MappedFile::new(&fs::File::open(self.path(id, "jfr"))?)?);
         bytes.truncate(written);
         bytes.truncate(chunks::whole_chunks(&bytes, None).iter().map(|chunk| chunk.len()).sum());
