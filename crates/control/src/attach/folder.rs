@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use jlume_linux::Process;
 use nix::dir::Dir;
-use nix::fcntl::{OFlag, openat};
-use nix::sys::stat::Mode;
+use nix::fcntl::{AtFlags, OFlag, openat};
+use nix::sys::stat::{Mode, fstatat};
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
@@ -51,6 +51,10 @@ impl TempFolder {
     /// A handle on an entry itself, even if that is a link or a socket.
     pub(super) fn entry(&self, name: &str) -> io::Result<File> {
         Ok(openat(&*self.handle, name, OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())?.into())
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        fstatat(&*self.handle, name, AtFlags::AT_SYMLINK_NOFOLLOW).is_ok()
     }
 
     /// The files with this prefix that no living jlume has claimed, and that have not changed for `age`.

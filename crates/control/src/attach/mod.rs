@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use folder::{TempFolder, claim, names_in, open_written, room_in};
 use jlume_linux::{Process, host};
+use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr, sockopt};
 
@@ -76,14 +77,15 @@ impl Attached {
     /// Starts the JVM's attach listener, unless that is running or asking could harm the process.
     pub fn to(process: &Process) -> Result<Self, Error> {
         let jvm = Self::later(process)?;
-        jvm.open().map(|_| jvm)
+        jvm.open().map_err(|error| jvm.unless_ended(error))?;
+        Ok(jvm)
     }
 
     /// Whether [`Self::to`] could succeed, as far as shows without a word or a signal to the process.
     pub fn check(process: &Process) -> Result<(), Error> {
         let jvm = Self::later(process)?;
         safety::check_running(process)?;
-        let has_socket = jvm.folder.entry(&jvm.socket_name()).is_ok();
+        let has_socket = jvm.folder.has(&jvm.socket_name());
         if has_socket { Ok(()) } else { safety::check_listens_for_signal(process) }
     }
 
@@ -132,12 +134,16 @@ impl Attached {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     safety::check_is_jvm(&self.process).and(Err(Error::Timeout(START_TIMEOUT)))
                 }
+                Err(error) if is_shortage(&error) => Err(error.into()),
                 Err(_) => safety::check_listens_for_signal(&self.process),
             };
             match verdict {
                 Ok(()) if turn.is_some() || start.elapsed() > START_TIMEOUT => return self.start_listener(),
                 Ok(()) => {
-                    let file = self.process.proc_file("environ").ok();
+                    let file = match self.process.proc_file("environ") {
+                        Err(error) if is_shortage(&error) => return Err(error.into()),
+                        file => file.ok(),
+                    };
                     if !file.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
                         // The one whose turn it was may just have succeeded.
                         turn = Some(file);
@@ -163,6 +169,7 @@ impl Attached {
             match self.connect() {
                 Ok(stream) => return Ok(stream),
                 Err(_) if !self.process.is_alive() => return Err(Error::Ended),
+                Err(error) if is_shortage(&error) && self.folder.has(&self.socket_name()) => return Err(error.into()),
                 Err(_) if start.elapsed() > START_TIMEOUT => return Err(Error::Timeout(START_TIMEOUT)),
                 Err(_) => sleep(POLL),
             }
@@ -192,14 +199,22 @@ impl Attached {
     /// Runs a diagnostic command such as `Thread.print -l`, and returns its output. Many commands report their
     /// failure only in that output.
     pub fn command(&self, line: &str) -> Result<String, Error> {
+        self.ask(line).map_err(|error| self.unless_ended(error))
+    }
+
+    /// The end of the process is the cause of whatever fails then.
+    pub(crate) fn unless_ended(&self, error: impl Into<Error>) -> Error {
+        if self.process.is_alive() { error.into() } else { Error::Ended }
+    }
+
+    fn ask(&self, line: &str) -> Result<String, Error> {
         let mut stream = self.open()?;
         stream.write_all(format!("1\0jcmd\0{line}\0\0\0").as_bytes())?;
         let reply = read_reply(&mut stream, &self.process)?;
         match String::from_utf8_lossy(&reply).split_once('\n') {
             Some(("0", output)) => Ok(output.to_owned()),
             Some((_, output)) => Err(Error::refusal(output)),
-            None if self.process.is_alive() => Err(Error::HungUp),
-            None => Err(Error::Ended),
+            None => Err(Error::HungUp),
         }
     }
 }
@@ -210,6 +225,11 @@ impl Error {
         let lines = output.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Use "));
         Self::Refused(lines.take(3).collect::<Vec<_>>().join(" "))
     }
+}
+
+/// Whether jlume lacks descriptors or memory, which says nothing about the JVM's socket.
+fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM))
 }
 
 fn read_reply(stream: &mut UnixStream, process: &Process) -> Result<Vec<u8>, Error> {

@@ -132,7 +132,8 @@ impl Local {
     /// Removes what a killed jlume left. One that lives holds its file open, and loses nothing.
     fn remove_leftovers(&mut self) -> Result<(), Error> {
         // The JVM takes commands in turn, so it has carried out the last one of a dead jlume before it lists.
-        let abandoned = self.jvm.folder().abandoned(&self.prefix, CLAIM_TIME)?;
+        let abandoned =
+            self.jvm.folder().abandoned(&self.prefix, CLAIM_TIME).map_err(|error| self.jvm.unless_ended(error))?;
         let recordings = self.list()?;
         let is_listed = |name: &String| recordings.iter().any(|recording| self.destination(&recording.name) == *name);
         let is_empty = |name: &String| self.written_len(name).is_ok_and(|len| len == 0);
@@ -206,7 +207,8 @@ impl Recorder for Local {
 
     fn list(&mut self) -> Result<Vec<Recording>, Error> {
         let mut recordings = self.in_jvm()?;
-        for file in names_in(self.jvm.process(), &TempFolder::path(""))? {
+        let files = names_in(self.jvm.process(), &TempFolder::path(""));
+        for file in files.map_err(|error| self.jvm.unless_ended(error))? {
             let Some(name) = file.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(".jfr")) else {
                 continue;
             };

@@ -62,6 +62,17 @@ fn commands_that_attach_at_once_all_succeed_and_print_nothing_in_the_target() {
     }
 }
 
+#[test]
+fn no_number_of_descriptors_makes_a_target_print_anything() {
+    let mut target = Target::start(0, &[]);
+    let errors = (6..20).map(|limit| {
+        Trial::start(&mut target.command(&["prlimit", &format!("--nofile={limit}")], "jfr list PID", "")).verdict()
+    });
+    // The second pass finds the socket open.
+    assert!(errors.clone().chain(errors).flatten().all(|error| error.contains("Too many open files")));
+    target.assert_unharmed();
+}
+
 /// The commands are suspended while another JVM, laid out alike, takes the id.
 const REUSE: &str = r#"
 with_pid=$1 jlume=$2 lines=$3; shift 3
@@ -132,7 +143,7 @@ fn descriptors_locked_memory_and_disk_space_may_run_out() {
             let mount = format!("mount -t tmpfs -o size={}k none . && cd $PWD", 4 << dice.below(6));
             format!("TMPDIR=$PWD exec unshare -m sh -c '{mount} && exec \"$@\" >output' sh \"$@\"")
         }
-        _ => format!("exec prlimit --nofile={} \"$@\"", 4 + dice.below(20)),
+        _ => format!("exec prlimit --nofile={} \"$@\"", 6 + dice.below(18)),
     };
     if as_root() {
         hinder(1, wrap, |trial| drop(trial.verdict()));

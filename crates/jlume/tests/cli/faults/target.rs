@@ -48,7 +48,8 @@ impl Target {
     }
 
     pub fn java(round: usize, folder: &TempDir) -> Command {
-        std::fs::copy(native_library("fateful", &["-Wl,-z,now"]), Self::library(folder)).unwrap();
+        // Its code has to run without the parts of the file that a test damages.
+        std::fs::copy(native_library("fateful", &["-Wl,-z,now", "-fno-jump-tables"]), Self::library(folder)).unwrap();
         let temporary = format!("-Djava.io.tmpdir={}", folder.path().display());
         let flags = ["-Xmx64m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:CICompilerCount=1", &temporary];
         let jdk = &jdks()[jdks().len() - 1 - round % jdks().len()];
