@@ -9,12 +9,8 @@ use jlume_model::{
 };
 
 use super::stacks::Stacks;
+use crate::reader::input::text_allowance;
 use crate::{Chunk, Field, Object, Type, TypeIndex, Value, stored};
-
-/// The text made from a chunk may be this many times its size, plus `MIN_TEXT`. Constants can be combined into far
-/// more text than they hold; real recordings make less than their size.
-const TEXT_PER_BYTE: usize = 64;
-const MIN_TEXT: usize = 16 << 20;
 
 pub(super) struct Resolver<'c> {
     pub symbols: Symbols,
@@ -40,7 +36,7 @@ impl<'c> Resolver<'c> {
             methods: HashMap::new(),
             class_names: HashMap::new(),
             threads: HashMap::new(),
-            text_left: chunk.bytes().len().saturating_mul(TEXT_PER_BYTE).saturating_add(MIN_TEXT),
+            text_left: text_allowance(chunk.bytes().len()),
             notes: Vec::new(),
         }
     }

@@ -14,6 +14,12 @@ pub(crate) mod encoding {
     pub const LATIN1: u8 = 5;
 }
 
+/// How much text may be made from so many bytes. Shared strings can be combined into far more than they hold; real
+/// recordings make about their size.
+pub(crate) fn text_allowance(bytes: usize) -> usize {
+    bytes.saturating_mul(64).saturating_add(16 << 20)
+}
+
 /// A string as it is stored.
 pub(crate) enum Text<'a> {
     Null,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::input::{Input, Text};
+use super::input::{Input, Text, text_allowance};
 
 /// The deepest nesting of elements, and of values stored inside each other. The JDK needs five.
 pub(crate) const MAX_DEPTH: u32 = 16;
@@ -17,9 +17,6 @@ const MAX_FIELDS: usize = 1024;
 pub(crate) const MAX_TYPES: usize = 1 << 14;
 /// Every field and annotation of a type stands for its name.
 const MAX_TYPE_NAME: usize = 4096;
-/// Elements share their strings. With each use counted, those may be this many times the record's size, plus `MIN_TEXT`.
-const TEXT_PER_BYTE: usize = 64;
-const MIN_TEXT: usize = 1 << 20;
 /// Type ids below this are looked up in an array.
 const DENSE_IDS: u64 = 1 << 12;
 
@@ -245,7 +242,7 @@ impl Metadata {
 
     /// Decodes a metadata record from after its size and type.
     pub(super) fn parse(mut input: Input) -> Option<Self> {
-        let mut text_left = input.remaining().saturating_mul(TEXT_PER_BYTE).saturating_add(MIN_TEXT);
+        let mut text_left = text_allowance(input.remaining());
         input.skip_varints(2)?;
         let mut metadata = Self { id: input.varint()?, ..Self::default() };
         let strings = (0..input.count()?).map(|_| match input.text()? {

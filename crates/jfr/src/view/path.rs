@@ -6,6 +6,7 @@ use super::cell::Cell;
 use super::definition::step;
 use crate::notation::java::{self, Shape};
 use crate::notation::{Meaning, Unit};
+use crate::reader::input::text_allowance;
 use crate::{Chunk, Event, Field, Kind, Metadata, Object, Type, TypeIndex, Value};
 
 #[derive(Clone, Copy)]
@@ -124,11 +125,12 @@ impl Look {
 pub(super) struct Cells<'c> {
     chunk: &'c Chunk<'c>,
     names: HashMap<(TypeIndex, usize), Cell>,
+    text_left: usize,
 }
 
 impl<'c> Cells<'c> {
     pub fn new(chunk: &'c Chunk<'c>) -> Self {
-        Self { chunk, names: HashMap::new() }
+        Self { chunk, names: HashMap::new(), text_left: text_allowance(chunk.bytes().len()) }
     }
 
     #[inline]
@@ -142,7 +144,7 @@ impl<'c> Cells<'c> {
     #[inline]
     fn single(&mut self, value: Value<'c>, meaning: Meaning) -> Cell {
         match value {
-            Value::String(text) => Cell::text(&text),
+            Value::String(text) => self.within_allowance(|| Cell::text(&text)),
             Value::Object(object) => self.object(object),
             // They stand for no value also in a field that is called unsigned.
             Value::Int(i32::MIN) | Value::Long(i64::MIN) => Cell::Missing,
@@ -151,6 +153,14 @@ impl<'c> Cells<'c> {
                 scalar.map_or(Cell::Missing, Cell::Scalar)
             }
         }
+    }
+
+    fn within_allowance(&mut self, make: impl FnOnce() -> Cell) -> Cell {
+        let cell = if self.text_left > 0 { make() } else { Cell::text("[names too long to be real]") };
+        if let Cell::Name(name) = &cell {
+            self.text_left = self.text_left.saturating_sub(name.label.full.len() + name.identity.len());
+        }
+        cell
     }
 
     fn object(&mut self, object: Object<'c>) -> Cell {
@@ -166,7 +176,7 @@ impl<'c> Cells<'c> {
                     methods.map(|method| method.map(|method| self.object(method)).unwrap_or_default()).collect(),
                 )
             }
-            shape => name(shape, &object),
+            shape => self.within_allowance(|| name(shape, &object)),
         };
         self.names.insert(key, cell.clone());
         cell

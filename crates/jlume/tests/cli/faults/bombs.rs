@@ -50,18 +50,41 @@ fn perf_zstd(byte: u8) -> Vec<u8> {
     [perf_header(), perf_record(81, b"\x28\xb5\x2f\xfd\0\x58"), runs.repeat(60)].concat()
 }
 
-/// A chunk that has only metadata: `count` types that all have this name.
-fn jfr_types(count: usize, name: &str) -> Vec<u8> {
-    let strings = ["root", "metadata", "class", "id", "7", "name", name];
-    let strings = strings.map(|text| [&[3], &counted(text.as_bytes())[..]].concat()).concat();
-    let classes = [2, 2, 3, 4, 5, 6, 0].repeat(count);
-    let body = [&[0, 0, 0, 1, 7], &strings[..], &[0, 0, 1, 1, 0], &varint(count), &classes].concat();
-    let size = 4 + body.len();
-    let record = [&[0, 7, 14].map(|shift| (size >> shift) as u8 | 128)[..], &[(size >> 21) as u8], &body].concat();
-    let (size, offset) = ((Header::SIZE + size) as u64, Header::SIZE as u64);
+fn jfr_text(text: &str) -> Vec<u8> {
+    [&[3], &counted(text.as_bytes())[..]].concat()
+}
+
+/// A chunk of these records, each of which starts with its type. The first is the metadata.
+fn jfr_chunk(records: &[Vec<u8>]) -> Vec<u8> {
+    let framed = |body: &Vec<u8>| {
+        let size = 4 + body.len();
+        [&[0, 7, 14].map(|shift| (size >> shift) as u8 | 128)[..], &[(size >> 21) as u8], body].concat()
+    };
+    let records: Vec<u8> = records.iter().flat_map(framed).collect();
+    let (size, offset) = ((Header::SIZE + records.len()) as u64, Header::SIZE as u64);
     let header =
         Header { major: 2, size, ticks_per_second: 1, flags: Header::COMPRESSED_INTEGERS, ..Header::default() };
-    [Header { metadata_offset: offset, checkpoint_offset: offset, ..header }.to_bytes(), record].concat()
+    [Header { metadata_offset: offset, checkpoint_offset: offset, ..header }.to_bytes(), records].concat()
+}
+
+/// Metadata with `count` classes. Their elements use these strings, which are numbered from 3.
+fn jfr_metadata(strings: &[&str], count: usize, classes: &[u8]) -> Vec<u8> {
+    let strings: Vec<_> = ["root", "metadata", "class"].iter().chain(strings).map(|text| jfr_text(text)).collect();
+    [&[0, 0, 0, 1, strings.len() as u8], &strings.concat()[..], &[0, 0, 1, 1, 0], &varint(count), classes].concat()
+}
+
+/// A chunk that has only `count` types, which all have this name.
+fn jfr_types(count: usize, name: &str) -> Vec<u8> {
+    jfr_chunk(&[jfr_metadata(&["id", "7", "name", name], count, &[2, 2, 3, 4, 5, 6, 0].repeat(count))])
+}
+
+/// A chunk with an event of type `E` that has a list of 10,000 texts, all of which are one constant of a MiB.
+fn jfr_shared_text() -> Vec<u8> {
+    let strings = ["id", "name", "7", "java.lang.String", "8", "E", "superType", "jdk.jfr.Event", "field", "dimension"];
+    let classes = [&[2, 2, 3, 5, 4, 6, 0][..], &[2, 3, 3, 7, 4, 8, 9, 10, 1], &[11, 3, 4, 8, 2, 5, 12, 5, 0]].concat();
+    let constants = [&[1, 0, 0, 0, 0, 1, 7, 1, 1], &jfr_text(&"x".repeat(MIB))[..]].concat();
+    let event = [&[8], &varint(10_000)[..], &[2, 1].repeat(10_000)].concat();
+    jfr_chunk(&[jfr_metadata(&strings, 2, &classes), constants, event])
 }
 
 fn error(bytes: &[u8], line: &str) -> Option<String> {
@@ -119,6 +142,10 @@ fn one_name_may_not_stand_for_gigabytes() {
     let sample = [b"\x0a", &counted(&[1; 200_000])[..], b"\x10\x01"].concat();
     let profile = [&pprof(&[b'x'; 200_000])[..], b"\x12", &counted(&sample)].concat();
     assert_refused(&profile, &["convert FILE -o -", "convert FILE -o - --format svg"], "names take more than 64 MiB");
+    assert_eq!(error(&jfr_shared_text(), "jfr view E FILE"), None);
+    if is_long_run() {
+        assert_refused(&jfr_shared_text(), &["jfr print --json FILE"], "256 MiB to print");
+    }
     let commands = [&RECORDING[..], &PROFILE].concat();
     assert_eq!(error(&jfr_types(100, &"x".repeat(4000)), RECORDING[0]), None);
     for (count, len) in [(10_000, 4000), (1, MIB), (100_000, 1)] {
