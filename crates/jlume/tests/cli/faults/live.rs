@@ -3,6 +3,7 @@
 use std::os::unix::fs::FileExt;
 use std::process::Command;
 
+use jlume_linux::Process;
 use jlume_testkit::{Running, as_root, native_program, run, wait_until};
 use nix::sys::signal::Signal;
 use object::read::elf::{ElfFile64, ProgramHeader};
@@ -117,6 +118,28 @@ fn a_process_that_takes_the_targets_id_is_left_alone() {
         script.send("");
         assert_eq!(script.expect("ended"), "ready alive", "{}", messages());
     }
+}
+
+#[test]
+fn the_memory_of_a_process_that_takes_the_id_is_not_read() {
+    let with_pid = native_program("cc", "with_pid");
+    if std::env::var_os("IN_NAMESPACE").is_none() {
+        // The test runs itself again, in a PID namespace of its own.
+        let mut inside = Command::new("unshare");
+        inside.args(["-mpf", "--mount-proc", "--kill-child"]).arg(std::env::current_exe().unwrap());
+        let name = "faults::live::the_memory_of_a_process_that_takes_the_id_is_not_read";
+        assert!(!as_root() || run(inside.args(["--exact", name]).env("IN_NAMESPACE", "1")).contains("1 passed"));
+        return;
+    }
+    let start = || Running::ready(Command::new(&with_pid).args(["5000", "sh", "-c", "echo ready; read _"]));
+    let mut first = start();
+    let ended = Process::open(5000).unwrap();
+    first.wait();
+    let _second = start();
+    let successor = Process::open(5000).unwrap();
+    let address = successor.mappings().unwrap()[0].start;
+    assert!(successor.read(address, &mut [0]).is_ok() && successor.is_alive());
+    assert!(ended.read(address, &mut [0]).is_err() && ended.cpu_time().is_err() && !ended.is_alive());
 }
 
 /// Runs commands under the wrapper that `wrap` makes for each, in front of a target that has to survive them.

@@ -114,3 +114,13 @@ fn the_next_recording_removes_the_files_of_a_killed_jlume_and_no_others() {
     let exists = |(path, _): &(tempfile::TempPath, File)| Path::exists(path);
     assert!(!gone.iter().any(exists) && kept.iter().all(exists) && exists(&running));
 }
+
+#[test]
+fn a_launch_removes_the_files_of_one_that_was_killed_long_before() {
+    let Some(jdk) = jlume_testkit::jdk(17) else { return };
+    let leave = || tempfile::Builder::new().prefix(".jlume-launch-").tempfile_in("/tmp").unwrap();
+    let (old, recent) = (leave(), leave());
+    old.as_file().set_modified(SystemTime::now() - Duration::from_secs(600)).unwrap();
+    run(jlume().args(["record", "-e", "alloc", "-o", "-", "--"]).arg(jdk.home.join("bin/java")).arg("-version"));
+    assert!(!old.path().exists() && recent.path().exists());
+}
