@@ -2,7 +2,9 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 
+use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
+use nix::unistd::Pid;
 
 use crate::Process;
 
@@ -18,7 +20,7 @@ impl Process {
     /// Fills `buffer` from `address` up to the first page that cannot be read, and returns how much that is.
     pub fn read_available(&self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let range = RemoteIoVec { base: address as usize, len: buffer.len() };
-        Ok(process_vm_readv(self.own_id()?, &mut [IoSliceMut::new(buffer)], &[range])?)
+        self.transfer(|id| process_vm_readv(id, &mut [IoSliceMut::new(buffer)], &[range]))
     }
 
     /// Reads `size` bytes at each address into consecutive parts of `buffer`.
@@ -31,13 +33,21 @@ impl Process {
 
     fn read_ranges(&self, ranges: &[RemoteIoVec], buffer: &mut [u8]) -> io::Result<()> {
         let len = buffer.len();
-        whole(process_vm_readv(self.own_id()?, &mut [IoSliceMut::new(buffer)], ranges)?, len)
+        whole(self.transfer(|id| process_vm_readv(id, &mut [IoSliceMut::new(buffer)], ranges))?, len)
     }
 
     /// Writes `bytes` at `address`. Only ever do this when the user asks.
     pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
         let range = RemoteIoVec { base: address as usize, len: bytes.len() };
-        whole(process_vm_writev(self.own_id()?, &[IoSlice::new(bytes)], &[range])?, bytes.len())
+        whole(self.transfer(|id| process_vm_writev(id, &[IoSlice::new(bytes)], &[range]))?, bytes.len())
+    }
+
+    /// Makes `call` with an id that leads to the memory.
+    fn transfer(&self, mut call: impl FnMut(Pid) -> nix::Result<usize>) -> io::Result<usize> {
+        Ok(match call(self.own_id()?) {
+            Err(Errno::ESRCH) => call(Pid::from_raw(self.living_thread().ok_or(Errno::ESRCH)?.cast_signed())),
+            result => result,
+        }?)
     }
 }
 

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use nix::dir::Dir;
@@ -28,6 +28,8 @@ pub struct Process {
     folder: Arc<OwnedFd>,
     /// The nanosecond on the monotonic clock up to which its id is taken to be its own.
     trusted_until: Arc<AtomicU64>,
+    /// The last result of [`Self::living_thread`].
+    living: Arc<AtomicU32>,
 }
 
 /// The kernel comes back to an id only after it has been through all the others, which takes far longer than this.
@@ -39,7 +41,7 @@ impl Process {
     /// The process with this id. Fails with `NotFound` if there is none.
     pub fn open(pid: u32) -> io::Result<Self> {
         let folder = open(format!("/proc/{pid}").as_str(), READ | OFlag::O_DIRECTORY, Mode::empty())?;
-        Ok(Self { pid, folder: Arc::new(folder), trusted_until: Arc::default() })
+        Ok(Self { pid, folder: Arc::new(folder), trusted_until: Arc::default(), living: Arc::default() })
     }
 
     /// Every process that this host or container can see.
@@ -68,6 +70,16 @@ impl Process {
         fstatat(&*self.folder, "stat", AtFlags::empty()).map(drop).or(Err(Errno::ESRCH))
     }
 
+    /// A thread that still has the memory and the root. The process's id leads to neither once its first thread has
+    /// ended, which the others may outlive.
+    pub(crate) fn living_thread(&self) -> Option<u32> {
+        let lives = |tid: &u32| readlinkat(&*self.folder, format!("task/{tid}/exe").as_str()).is_ok();
+        let last = Some(self.living.load(Ordering::Relaxed)).filter(lives);
+        let tid = last.or_else(|| self.threads().ok()?.into_iter().find(lives))?;
+        self.living.store(tid, Ordering::Relaxed);
+        Some(tid)
+    }
+
     /// Opens one of its files in procfs, such as `cgroup` or `task/7/stat`.
     pub fn proc_file(&self, name: &str) -> io::Result<File> {
         Ok(openat(&*self.folder, name, READ, Mode::empty())?.into())
@@ -75,6 +87,14 @@ impl Process {
 
     /// Reads one of its files in procfs.
     pub fn proc_text(&self, name: &str) -> io::Result<String> {
+        let text = self.whole_file(name);
+        let lacks_memory = matches!(name, "cmdline" | "environ" | "maps")
+            && text.as_ref().map_or_else(|error| error.raw_os_error() == Some(libc::ESRCH), String::is_empty);
+        let living = lacks_memory.then(|| self.living_thread()).flatten();
+        living.map_or(text, |tid| self.whole_file(&format!("task/{tid}/{name}")))
+    }
+
+    fn whole_file(&self, name: &str) -> io::Result<String> {
         let mut bytes = Vec::with_capacity(1024);
         // `take` keeps `read_to_end` from asking procfs for a size that it does not know.
         self.proc_file(name)?.take(u64::MAX).read_to_end(&mut bytes)?;
@@ -83,7 +103,15 @@ impl Process {
 
     /// Reads one of its links in procfs, such as `exe` or `ns/mnt`.
     pub fn proc_link(&self, name: &str) -> io::Result<OsString> {
-        Ok(readlinkat(&*self.folder, name)?)
+        self.with_link(name, |link| readlinkat(&*self.folder, link))
+    }
+
+    /// Uses one of its links in procfs, or that of a thread which still has it.
+    fn with_link<T>(&self, name: &str, work: impl Fn(&str) -> nix::Result<T>) -> io::Result<T> {
+        Ok(match work(name) {
+            Err(Errno::ENOENT) => work(&format!("task/{}/{name}", self.living_thread().ok_or(Errno::ENOENT)?)),
+            result => result,
+        }?)
     }
 
     /// Its `status`: owner, ids in each namespace, signal masks.
@@ -192,7 +220,7 @@ impl Process {
 
     /// A handle on what one of its links in procfs leads to.
     fn link_handle(&self, name: &str) -> io::Result<OwnedFd> {
-        Ok(openat(&*self.folder, name, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?)
+        self.with_link(name, |link| openat(&*self.folder, link, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()))
     }
 
     /// procfs shows the paths of a process that has called `chroot` from outside its root.

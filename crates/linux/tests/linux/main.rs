@@ -1,3 +1,4 @@
 //! The system calls, tried on real processes.
 
+mod process;
 mod ptrace;
