@@ -48,6 +48,8 @@ pub(super) struct File<'a> {
     pub build_ids: HashMap<String, Vec<u8>>,
     /// Whether it ends in the middle of something.
     pub is_cut: bool,
+    /// Whether it is the head of a folder, whose other files have the samples.
+    is_split: bool,
     /// The pieces of one zstd stream of further records.
     packed: Vec<u8>,
 }
@@ -59,6 +61,9 @@ impl<'a> File<'a> {
             _ if bytes.starts_with(b"2ELIFREP") => return Err(Error::BigEndian),
             PIPE_HEADER => file.add_records(&bytes[PIPE_HEADER as usize..]),
             _ => file.add_sections(bytes).ok_or(Error::Damaged)?,
+        }
+        if file.is_split && file.packed.is_empty() && file.records.iter().all(|record| record.kind != SAMPLE) {
+            return Err(Error::Split);
         }
         if file.events.is_empty() { Err(Error::Damaged) } else { Ok(file) }
     }
@@ -117,6 +122,7 @@ impl<'a> File<'a> {
                     data.words(ids.into())?;
                 }
             }
+            24 => self.is_split = true,
             _ => {}
         }
         Some(())

@@ -10,7 +10,7 @@ mod file;
 mod generated;
 mod process;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use jlume_linux::host;
 use jlume_model::{Event, FrameId, Profile, Sample, StringId, Thread, Timestamp, Unit};
 use jlume_unwind::{Arch, Region, Snapshot, StackCopy, Unwinder};
@@ -51,6 +51,8 @@ pub enum Error {
          `perf script`"
     )]
     TooLarge,
+    #[error("`perf record --threads` has put its samples in other files; convert the folder with `perf script`")]
+    Split,
 }
 
 /// The profile in a perf.data file, named with the binaries and symbol maps of this machine.
@@ -115,6 +117,8 @@ struct Reader {
     disk: Disk,
     processes: HashMap<u32, Recorded>,
     thread_names: HashMap<u32, StringId>,
+    /// The living threads of each process, which has its mappings until the last of them ends.
+    threads: HashMap<u32, HashSet<u32>>,
     /// Whether the recording's kernel is the one that is running here.
     is_this_kernel: bool,
     /// If it is, one of its symbols and the address that this had.
@@ -133,13 +137,14 @@ impl Reader {
         let disk = Disk { arch, is_here, build_ids: std::mem::take(&mut file.build_ids) };
         let is_this_kernel = is_here
             && file.kernel_release.as_ref().is_none_or(|release| Some(release) == host::kernel_release().as_ref());
-        let (processes, thread_names, kernel_anchor, kernel_addresses, frames) = Default::default();
+        let (processes, thread_names, threads, kernel_anchor, kernel_addresses, frames) = Default::default();
         let (recorder, inherited) = (Recorder::new(false), 0);
         Self {
             recorder,
             disk,
             processes,
             thread_names,
+            threads,
             is_this_kernel,
             kernel_anchor,
             kernel_addresses,
@@ -152,7 +157,12 @@ impl Reader {
         self.processes.entry(pid).or_insert_with(|| Recorded::new(pid, Unwinder::new(self.recorder.modules.clone())))
     }
 
+    fn threads(&mut self, pid: u32) -> &mut HashSet<u32> {
+        self.threads.entry(pid).or_insert_with(|| [pid].into())
+    }
+
     fn end(&mut self, pid: u32) {
+        self.threads.remove(&pid);
         self.inherited -= self.processes.remove(&pid).map_or(0, |process| process.inherited);
     }
 
@@ -169,8 +179,15 @@ impl Reader {
                 if is_flagged {
                     self.end(pid);
                 }
+                self.threads(pid).insert(second);
             }
-            EXIT if fields.u32()? == pid => self.end(pid),
+            EXIT => {
+                let threads = self.threads(pid);
+                threads.remove(&fields.u32()?);
+                if threads.is_empty() {
+                    self.end(pid);
+                }
+            }
             FORK => {
                 let (tid, parent_tid) = (fields.u32()?, fields.u32()?);
                 let name = self.thread_names.get(&parent_tid).copied();
@@ -183,6 +200,7 @@ impl Reader {
                     self.inherited += child.inherited;
                     self.processes.insert(pid, child);
                 }
+                self.threads(pid).insert(tid);
             }
             _ => {}
         }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use jlume_model::Weight;
 use jlume_testkit::{Stacks, corpus, newest_jdk, run};
 
-use crate::jlume;
 use crate::recording::let_run;
 use crate::stacks::scenes;
+use crate::{failure, jlume};
 
 fn perf(folder: &Path, arguments: &str) -> Command {
     let mut perf = Command::new("perf");
@@ -107,4 +107,21 @@ fn a_jitdump_names_generated_code() {
     run(perf(folder.path(), "record -q -N -k mono -e cpu-clock -F 999 -o perf.data --").arg(program));
     let stacks = stacks(&folder.path().join("perf.data"));
     assert!(stacks.percent("shop.Cart.first") > 25.0 && stacks.percent("shop.Cart.second") > 25.0, "{stacks}");
+}
+
+#[test]
+fn mappings_last_until_the_last_thread_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = jlume_testkit::native_program("cc", "outliving");
+    run(perf(folder.path(), "record -q -N -e cpu-clock -F 999 -o perf.data --").arg(program).stdin(Stdio::null()));
+    let stacks = stacks(&folder.path().join("perf.data"));
+    assert!(stacks.with(";outlive").total() > 0, "{stacks}");
+}
+
+#[test]
+fn the_head_of_a_folder_does_not_pass_for_an_empty_recording() {
+    let folder = tempfile::tempdir().unwrap();
+    run(&mut perf(folder.path(), "record -q -N -e cpu-clock --threads -o split -- true"));
+    let messages = failure(jlume().arg("convert").arg(folder.path().join("split/data")).args(["-o", "-"]), 1);
+    assert!(messages.contains("perf record --threads"), "{messages}");
 }
