@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 /// Notes the first such signal. A second Ctrl-C ends jlume at once.
@@ -18,6 +18,10 @@ impl Interrupt {
         let hang_up = Some(SIGHUP).filter(|_| !is_ignored(SIGHUP));
         for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
             flag::register_usize(signal, caught.clone(), signal as usize)?;
+        }
+        // A parent may have left it ignored, and then the kernel throws away the status of a command that jlume starts.
+        if is_ignored(SIGCHLD) {
+            flag::register(SIGCHLD, Arc::default())?;
         }
         // `timeout` sends one signal twice, so only a terminal's can be told from a repeat.
         if jlume_linux::host::is_in_foreground() {
