@@ -32,6 +32,11 @@ pub enum Error {
     NeedsTarget(String),
     #[error("{0} is not a cgroup's folder; `cat /proc/PID/cgroup` gives a path below /sys/fs/cgroup")]
     NoCgroup(String),
+    #[error(
+        "the kernel samples only cgroups of the hierarchy that has the perf_event controller; give the folder below \
+         /sys/fs/cgroup/perf_event, or without that below /sys/fs/cgroup/unified"
+    )]
+    WrongHierarchy,
     #[error("that is more than {} samples a second; lower -F or raise -c", Rate::MOST_HERTZ)]
     TooFast,
     #[error("kernel.perf_event_max_sample_rate allows {0} samples a second; lower -F, or give -c")]

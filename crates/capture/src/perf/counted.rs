@@ -16,7 +16,7 @@ use crate::{Error, Rate};
 const MEMORY_EVENTS: [&str; 2] = ["cpu/mem-loads/pp", "cpu/mem-stores/pp"];
 
 struct Counted {
-    /// For each kind of event, its table, and what each tick stands for unless the kernel varies that.
+    /// For each kind of event, its table, and what each tick stands for unless its sample says.
     tables: Vec<(Event, Option<u64>)>,
 }
 
@@ -49,8 +49,12 @@ pub(super) fn plan(names: &[&str], rate: Rate, scope: &Scope, recorder: &mut Rec
         let table = Event::new(table, if event.is_clock() { Unit::Nanoseconds } else { Unit::Count });
         recorder.profile.table_mut(&table);
         for event in usable.on_each_kind_of_core() {
-            let attributes = period
-                .map_or_else(|| event.attributes().sampling_at(hertz), |period| event.attributes().sampling(period));
+            let attributes = match period {
+                None => event.attributes().sampling_at(hertz),
+                // Some count nanoseconds, and the kernel would take a sample for each of those.
+                Some(1) if event.group == EventGroup::Tracepoint => event.attributes().sampling(1).with_period(),
+                Some(period) => event.attributes().sampling(period),
+            };
             // Each of these is open only on its own kind of core, and code may be mapped on any.
             kinds.push(scope.extend(if place == 0 { attributes.tracking() } else { attributes }));
             tables.push((table.clone(), period));
@@ -84,7 +88,7 @@ fn events(name: &str) -> Result<Vec<(&str, NamedEvent)>, Error> {
 
 impl Meaning for Counted {
     fn weigh(&mut self, tick: &Tick<'_>) -> Option<u64> {
-        self.tables[tick.kind].1.or(tick.sample.period)
+        tick.sample.period.or(self.tables[tick.kind].1)
     }
 
     fn record(&mut self, tick: &Tick<'_>, sample: Sample, recorder: &mut Recorder) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use jlume_linux::Process;
 use jlume_linux::perf::{self, Batch, Body, Record, STACK_COPY};
 use jlume_model::{Sample, StringId, Thread, ThreadId};
@@ -19,6 +19,9 @@ use crate::virtual_threads;
 
 /// The kernel shortens the copy by the size of the rest of the record.
 const FULL_COPY: usize = STACK_COPY as usize - 2048;
+
+const PRIVILEGED: &str = "A program that is setuid, has file capabilities or is unreadable was started, and the kernel \
+    gives no samples of it or its children; put `sudo` before jlume.";
 
 /// What one drain found.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,6 +50,8 @@ pub(super) struct Drain {
     /// For each thread, the event that samples it on each CPU, by kind. One that was born while events were being
     /// opened may have a second, inherited one.
     owners: HashMap<u32, Vec<(CpuAndKind, u64)>>,
+    /// Processes that have begun an `exec`, and have not yet mapped the program.
+    loading: HashSet<u32>,
     /// Processes whose first thread has ended.
     ending: Vec<u32>,
     dead: Vec<u32>,
@@ -56,7 +61,7 @@ impl Drain {
     pub fn new(scope: &Scope) -> Self {
         let only = if let Scope::Process(process) = scope { Some(process.pid()) } else { None };
         let labels = matches!(scope, Scope::Cpus(_)).then(HashMap::new);
-        Self { only, labels, owners: HashMap::new(), ending: Vec::new(), dead: Vec::new() }
+        Self { only, labels, owners: HashMap::new(), loading: HashSet::new(), ending: Vec::new(), dead: Vec::new() }
     }
 
     /// Forgets which events sample which threads, when they have been replaced.
@@ -74,9 +79,12 @@ impl Drain {
         let mut tally = Tally::default();
         let mut pending = Vec::new();
         let mut ended = Vec::new();
-        for Record { pid, tid, time, body } in batch.records() {
+        for Record { pid, tid, time, body } in batch.records_with(|id| events.has_period(id)) {
             match body {
-                Body::Lost(records) => tally.lost += records,
+                Body::Lost(records) => {
+                    tally.lost += records;
+                    self.loading.clear();
+                }
                 Body::Throttled => recorder.profile.provenance.note(
                     "The kernel paused sampling at times, because the rate is above kernel.perf_event_max_sample_rate; lower -F.",
                 ),
@@ -92,6 +100,7 @@ impl Drain {
                     }
                 }
                 Body::Mapped(mapping) => {
+                    self.loading.remove(&pid);
                     // Anonymous code is the JIT's, and replaces nothing that a sample may need.
                     if mapping.inode != 0 {
                         walk(&mut pending, meaning, recorder);
@@ -102,7 +111,8 @@ impl Drain {
                     if is_exec {
                         walk(&mut pending, meaning, recorder);
                         recorder.forget(pid);
- self.labels.iter_mut().for_each(|labels| _ = labels.remove(&pid));
+                        self.labels.iter_mut().for_each(|labels| _ = labels.remove(&pid));
+                        self.loading.insert(pid);
                         recorder.processes.insert(pid, Tracked::new(pid, Unwinder::new(recorder.modules.clone())));
                     }
                     recorder.track(pid).names.renamed(tid, name);
@@ -117,7 +127,13 @@ impl Drain {
                     recorder.track(pid).names.born(tid, name);
                     tally.threads_born += 1;
                 }
-                Body::Ended => ended.push((pid, tid)),
+                Body::Ended => {
+                    // The kernel reports it so when it takes a thread's events away. Those of a CPU go on.
+                    if pid == tid && self.loading.remove(&pid) && self.labels.is_none() {
+                        recorder.profile.provenance.note(PRIVILEGED);
+                    }
+                    ended.push((pid, tid));
+                }
                 Body::SwitchedIn(_) | Body::SwitchedOut(_) => {}
             }
         }

@@ -46,10 +46,17 @@ impl Events {
         self.ids.get(&id).map(|&kind| kind.into())
     }
 
+    /// Whether the samples of the event with this id say what they stand for.
+    pub fn has_period(&self, id: u64) -> bool {
+        self.kind(id).is_some_and(|kind| self.kinds[kind].0.has_period())
+    }
+
     /// Samples every process, or a cgroup's.
     pub fn cover_cpus(&mut self, subject: Subject) -> Result<(), Error> {
         self.open(&[subject], identity)
-            .map_err(|error| if let Error::PerfDenied(_) = error { Error::HostDenied } else { error })
+            .map_err(|error| if let Error::PerfDenied(_) = error { Error::HostDenied } else { error })?;
+        // The kernel answers as it does for an event of another kind of core, but on every CPU.
+        if matches!(subject, Subject::Cgroup(_)) && self.ids.is_empty() { Err(Error::WrongHierarchy) } else { Ok(()) }
     }
 
     /// Samples the process that `spawn` starts, from its first instruction.

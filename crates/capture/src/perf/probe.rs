@@ -37,11 +37,12 @@ impl Probe {
     /// The samples since the last call, each with its time on the monotonic clock.
     pub fn take(&mut self) -> Vec<(Duration, Still)> {
         let batch = self.rings.batch();
-        let samples = batch.records().filter_map(|Record { tid, time, body, .. }| {
-            let Body::Sample(sample) = body else { return None };
-            let registers = Registers::from_perf(sample.registers())?;
-            Some((Duration::from_nanos(time), Still::interrupted(tid, registers, sample.stack)))
-        });
+        let samples =
+            batch.records_with(|_| self.attributes.has_period()).filter_map(|Record { tid, time, body, .. }| {
+                let Body::Sample(sample) = body else { return None };
+                let registers = Registers::from_perf(sample.registers())?;
+                Some((Duration::from_nanos(time), Still::interrupted(tid, registers, sample.stack)))
+            });
         samples.collect()
     }
 }

@@ -20,6 +20,11 @@ pub enum Unavailable {
     NeedsPrivilege,
     #[error("perf_event_open is denied; it needs kernel.perf_event_paranoid=2 or less, or CAP_PERFMON in a container")]
     Denied,
+    #[error(
+        "the kernel does not count in a program that is setuid, has file capabilities or is unreadable; put `sudo` \
+         before jlume"
+    )]
+    Privileged,
     #[error("{0}")]
     Other(String),
 }

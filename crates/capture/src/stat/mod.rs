@@ -117,7 +117,15 @@ impl Counting {
         let elapsed = to.at - from.at;
         let usage = to.usage.since(from.usage);
         let events = self.counters.events.iter().zip(to.events.iter().zip(&from.events));
+        // The kernel takes the counters from a program that gains privileges, and they then fall behind its clock.
+        let counted = to.events.iter().map(|reading| reading.enabled).max().unwrap_or(0);
+        let is_cut_off = self.threads.has_met_closed && counted < to.usage.cpu / 10 * 9;
+        let cut_off = Source::Missing(Unavailable::Privileged);
         let counters: Vec<_> = events
+            .map(|((event, source), readings)| match source {
+                Source::Perf | Source::Switches if is_cut_off => ((event, &cut_off), readings),
+                _ => ((event, source), readings),
+            })
             .map(|((event, source), (to, from))| match source {
                 Source::Perf | Source::Switches => Row::of_event(event, Count::of(to.since(*from))),
                 Source::Missing(why) => Row::of_event(event, usage.count(event).ok_or_else(|| why.to_string())),

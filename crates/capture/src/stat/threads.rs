@@ -134,6 +134,8 @@ impl Totals {
 pub(super) struct Threads {
     root: Process,
     with_descendants: bool,
+    /// Whether one of a command's processes has been closed to this user.
+    pub has_met_closed: bool,
     totals: Totals,
     names: JavaNames,
     /// The highest totals that the processes have shown, ended threads included.
@@ -146,8 +148,8 @@ pub(super) struct Threads {
 
 impl Threads {
     pub fn new(root: Process, plans: Vec<Plan>, with_descendants: bool) -> Self {
-        let (totals, names, whole) = Default::default();
-        Self { root, with_descendants, totals, names, whole, plans, set: EventSet::new([]), opened: Vec::new() }
+        let (has_met_closed, totals, names, whole, opened) = Default::default();
+        Self { root, with_descendants, has_met_closed, totals, names, whole, plans, set: EventSet::new([]), opened }
     }
 
     /// Brings every thread's figures up to date, and returns the processes that they belong to.
@@ -159,6 +161,7 @@ impl Threads {
         while let Some(process) = processes.get(next).cloned() {
             next += 1;
             whole = whole.combine(Usage::of_process(&process).unwrap_or_default(), u64::saturating_add);
+            self.has_met_closed |= self.with_descendants && is_closed(&process);
             self.names.meet(&process);
             for tid in process.threads().unwrap_or_default() {
                 let Some((name, born, usage)) = Usage::of_thread(&process, tid) else { continue };
@@ -228,4 +231,8 @@ impl Threads {
         self.totals.threads.values_mut().for_each(|entry| entry.is_reported = true);
         self.totals.clone()
     }
+}
+
+fn is_closed(process: &Process) -> bool {
+    process.executable().is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) && process.is_alive()
 }

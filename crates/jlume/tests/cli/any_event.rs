@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use jlume_testkit::{Running, Stacks, as_root, jdks, native_program, newest_jdk, run, skip};
+use jlume_testkit::{Running, Stacks, as_root, jdks, native_program, newest_jdk, run, skip, skip_for_hardware};
 
 use crate::recording::{Recording, let_run};
 use crate::stacks::{PRECISE, scenes};
@@ -44,6 +44,17 @@ fn several_events_are_counted_at_their_sites() {
 fn a_frequency_still_weighs_by_count() {
     let faults = rounds(&["-e", "page-faults", "-F", "999"])("page-faults");
     assert!(faults.with("Native.touchPages").total().abs_diff(ROUNDS * 256) < ROUNDS * 80, "{faults}");
+}
+
+#[test]
+fn a_tracepoint_that_counts_nanoseconds_is_weighed_by_them() {
+    if !as_root() || !std::fs::exists("/sys/kernel/tracing/events/sched/sched_stat_runtime").unwrap() {
+        return skip_for_hardware("it needs root, tracefs and that tracepoint");
+    }
+    let program = Running::ready(&mut Command::new(native_program("cc", "outliving")));
+    let stacks = record_work(program, &["-e", "sched:sched_stat_runtime,page-faults"])("sched:sched_stat_runtime");
+    // One tick's worth is far more than the kernel would ever give as samples of one nanosecond each.
+    assert!(stacks.total() > 500_000, "{stacks}");
 }
 
 #[test]
@@ -117,6 +128,20 @@ fn a_cgroup_has_its_own_processes_and_no_others() {
     let stacks = Stacks::parse(&stacks);
     assert!(stacks.percent(&group) == 100.0 && stacks.percent("[inside];java.lang.Thread.run") > 50.0, "{stacks}");
     assert!(failure(jlume().args(["record", "--cgroup", "/etc", "-o", "-"]), 1).contains("not a cgroup"));
+}
+
+#[test]
+fn a_cgroup_that_cannot_be_sampled_is_refused() {
+    // Only the first version of cgroups has such hierarchies.
+    let cgroup = format!("/sys/fs/cgroup/cpuacct/jlume-test-{}", std::process::id());
+    if as_root() && std::fs::exists("/sys/fs/cgroup/cpuacct/cgroup.procs").unwrap() {
+        std::fs::create_dir(&cgroup).unwrap();
+        let output = jlume().args(["record", "--cgroup", &cgroup, "-d", "1s", "-o", "-"]).output().unwrap();
+        std::fs::remove_dir(&cgroup).unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("perf_event controller"), "{output:?}");
+    } else {
+        skip_for_hardware("it needs root and cgroup v1");
+    }
 }
 
 #[test]

@@ -47,6 +47,47 @@ fn a_command_is_followed_through_its_children_and_gives_its_status() {
 }
 
 #[test]
+fn a_command_gives_its_status_under_a_parent_that_ignores_its_children() {
+    for command in [["record", "-o", "-"], ["stat", "-e", "task-clock"]] {
+        let mut ignoring = Command::new("env");
+        ignoring.arg("--ignore-signal=CHLD").arg(jlume().get_program()).args(command);
+        failure(ignoring.args(["--", "sh", "-c", "exit 7"]), 7);
+    }
+}
+
+#[test]
+fn a_program_that_the_kernel_closes_to_its_user_does_not_pass_for_idle() {
+    if !as_root() || jlume_linux::host::sysctl("fs/suid_dumpable") == Some(1) {
+        return jlume_testkit::skip("it needs root, and a kernel that closes such programs");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let public = public_jlume(folder.path());
+    let (closed, counts) = (folder.path().join("sh"), folder.path().join("counts"));
+    run(Command::new("install").args(["-m", "711", "/bin/sh"]).arg(&closed));
+    let as_nobody = |arguments: &[&str], script: &str| {
+        let mut command = Command::new(public.get_program());
+        command
+            .current_dir(&folder)
+            .uid(NOBODY)
+            .gid(NOBODY)
+            .args(arguments)
+            .arg("--")
+            .arg(&closed)
+            .args(["-c", script]);
+        command
+    };
+    let messages = failure(&mut as_nobody(&["record", "-o", "-"], "exit 7"), 7);
+    assert!(messages.contains("the kernel gives no samples of it"), "{messages}");
+
+    let script = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done; echo ready; read line";
+    let mut stat = Running::ready(&mut as_nobody(&["stat", "-e", "task-clock,minor-faults", "-o", "counts"], script));
+    stat.signal(Signal::SIGTERM);
+    stat.wait();
+    let counts = std::fs::read_to_string(counts).unwrap();
+    assert!(counts.contains("msec task-clock") && counts.contains("does not count in a program"), "{counts}");
+}
+
+#[test]
 fn without_outputs_it_leaves_a_recording_and_a_page() {
     let folder = tempfile::tempdir().unwrap();
     let program = scenes(newest_jdk(), &[], &["spin worker"]);

@@ -65,9 +65,19 @@ impl Attributes {
     pub fn sampling_at(self, hertz: u32) -> Self {
         let mut attributes = self.sampling(hertz.into());
         attributes.0.set_freq(1);
-        // With a fixed period this field would make a software event sample every occurrence.
-        attributes.0.sample_type |= u64::from(sys::PERF_SAMPLE_PERIOD);
-        attributes
+        attributes.with_period()
+    }
+
+    /// Has each sample say what it stands for. Unless it samples by frequency, a software event or a tracepoint then
+    /// takes one sample of each occurrence, whatever its period and however much the occurrence counts.
+    pub fn with_period(mut self) -> Self {
+        self.0.sample_type |= u64::from(sys::PERF_SAMPLE_PERIOD);
+        self
+    }
+
+    /// Whether its samples say what they stand for.
+    pub fn has_period(&self) -> bool {
+        self.0.sample_type & u64::from(sys::PERF_SAMPLE_PERIOD) != 0
     }
 
     /// Leaves the stack out of its samples, which then go to rings of their own, so that large ones cannot crowd them

@@ -60,7 +60,7 @@ pub enum Body<'a> {
 pub struct Sample<'a> {
     /// The id of the event that took it, or of the one from which that was inherited.
     pub event_id: u64,
-    /// The count that it stands for, if its event samples by frequency.
+    /// The count that it stands for, if its event says so.
     pub period: Option<u64>,
     /// The CPU it ran on.
     pub cpu: u32,
@@ -124,7 +124,7 @@ pub(super) fn time(record: &[u8]) -> Option<u64> {
     Fields(record.get(if is_sample { 16 } else { record.len().checked_sub(16)? }..)?).u64()
 }
 
-pub(super) fn parse(record: &[u8], cpu: u32, has_period: bool) -> Option<Record<'_>> {
+pub(super) fn parse(record: &[u8], cpu: u32, has_period: impl Fn(u64) -> bool) -> Option<Record<'_>> {
     let mut fields = Fields(record);
     let (kind, misc) = (fields.u32()?, fields.u32()? & 0xffff);
     let (pid, mut tid) = (fields.u32()?, fields.u32()?);
@@ -148,9 +148,9 @@ pub(super) fn parse(record: &[u8], cpu: u32, has_period: bool) -> Option<Record<
     Some(Record { pid, tid, time: time(record)?, body })
 }
 
-fn sample(mut fields: Fields<'_>, cpu: u32, has_period: bool) -> Option<Sample<'_>> {
+fn sample(mut fields: Fields<'_>, cpu: u32, has_period: impl Fn(u64) -> bool) -> Option<Sample<'_>> {
     let (_time, event_id) = (fields.u64()?, fields.u64()?);
-    let period = if has_period { Some(fields.u64()?) } else { None };
+    let period = if has_period(event_id) { Some(fields.u64()?) } else { None };
     let depth = fields.u64()?;
     let chain = fields.bytes(depth.checked_mul(8)?)?;
     let abi = fields.u64()?;
@@ -184,7 +184,7 @@ mod tests {
             let (thread, time, id) = (1, 2, 99);
             let words = [&[u64::from(kind)], body, &[thread, time, id]].concat();
             let record: Vec<_> = words.into_iter().flat_map(u64::to_ne_bytes).collect();
-            assert!(matches!(parse(&record, 0, false), Some(Record { body: Body::Lost(7), time: 2, .. })));
+            assert!(matches!(parse(&record, 0, |_| false), Some(Record { body: Body::Lost(7), time: 2, .. })));
         }
     }
 }

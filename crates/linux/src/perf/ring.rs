@@ -21,7 +21,6 @@ pub struct Rings {
     rings: Vec<Ring>,
     /// How many of them take samples with stacks. Any others take those without.
     main: usize,
-    has_periods: bool,
 }
 
 impl Rings {
@@ -30,10 +29,9 @@ impl Rings {
         Self::for_events(cpus, size, &[])
     }
 
-    /// The same, for these events. Either all or none of them must sample by frequency.
+    /// The same, for these events.
     pub fn for_events(cpus: &[u32], mut size: usize, events: &[Attributes]) -> io::Result<Self> {
         let sets = 1 + usize::from(events.iter().any(Attributes::is_stackless_sampler));
-        let has_periods = events.iter().any(|event| event.0.freq() == 1);
         loop {
             match cpus.repeat(sets).iter().map(|&cpu| Ring::new(cpu, size)).collect() {
                 Err::<_, io::Error>(error)
@@ -41,7 +39,7 @@ impl Rings {
                 {
                     size /= 2;
                 }
-                result => return result.map(|rings| Self { rings, main: cpus.len(), has_periods }),
+                result => return result.map(|rings| Self { rings, main: cpus.len() }),
             }
         }
     }
@@ -73,7 +71,7 @@ impl Rings {
         let mut records = Vec::new();
         let tails = self.rings.iter().map(|ring| (ring, ring.take(until, &mut records))).collect();
         records.sort_by_key(|entry| entry.time);
-        Batch { records, tails, has_periods: self.has_periods }
+        Batch { records, tails }
     }
 }
 
@@ -81,7 +79,6 @@ impl Rings {
 pub struct Batch<'a> {
     records: Vec<Entry<'a>>,
     tails: Vec<(&'a Ring, u64)>,
-    has_periods: bool,
 }
 
 struct Entry<'a> {
@@ -91,9 +88,14 @@ struct Entry<'a> {
 }
 
 impl Batch<'_> {
-    /// The records, oldest first.
+    /// The records, oldest first, of events without [`Attributes::has_period`].
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        self.records.iter().filter_map(|entry| record::parse(&entry.bytes, entry.cpu, self.has_periods))
+        self.records_with(|_| false)
+    }
+
+    /// The same of any events, given that property by an event's id.
+    pub fn records_with(&self, has_period: impl Fn(u64) -> bool) -> impl Iterator<Item = Record<'_>> {
+        self.records.iter().filter_map(move |entry| record::parse(&entry.bytes, entry.cpu, &has_period))
     }
 }
 
