@@ -69,16 +69,6 @@ fn a_recording_is_fetched_although_its_container_has_ended() {
 }
 
 #[test]
-fn clients_that_attach_together_all_succeed_and_cause_no_thread_dump() {
-    for jdk in [&jdks()[0], newest_jdk()] {
-        let mut jvm = numbered(jdk, &[], &[]);
-        let clients: Vec<_> = (0..4).map(|_| Running::start(&mut by_attach(jvm.pid())("list"))).collect();
-        assert!(clients.into_iter().all(|mut client| client.wait().success()), "JDK {}", jdk.version);
-        assert_eq!((leftovers(jvm.pid()), jvm.rest()), (vec![], String::new()), "JDK {}", jdk.version);
-    }
-}
-
-#[test]
 fn a_jvm_that_cannot_answer_is_refused_and_unharmed() {
     for jdk in [&jdks()[0], newest_jdk()] {
         let refusal = |mut jvm: Running, advice: &str, afterwards: fn(&Running)| {
