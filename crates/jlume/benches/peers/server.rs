@@ -19,7 +19,7 @@ const CHUNK_SECONDS: u64 = 5;
 const CHUNKS_IN_A_FILE: u64 = 120;
 
 pub fn suite() {
-    let seconds = std::env::var("JLUME_BENCH_SECONDS").map_or(30, |text| text.parse().expect("a number of seconds"));
+    let seconds = crate::seconds(30);
     let data = tempfile::tempdir().unwrap();
     let mut jvms: Vec<_> = (0..JVMS).map(|_| Running::ready(&mut till(1).0)).collect();
     let server = serve(data.path(), "");
