@@ -59,6 +59,21 @@ public final class Scenes {
 
     static void stream() { sink = IntStream.range(0, 1000).mapToLong(number -> hotLoop(number) + 1).sum(); }
 
+    static int element(int[] array, int index) { return array[index]; }
+
+    static int guarded(int[] array, int index) {
+        try {
+            return element(array, index);
+        } catch (ArrayIndexOutOfBoundsException outside) {
+            return 0;
+        }
+    }
+
+    /** Under -XX:-OmitStackTraceInFastThrow, C2's code is left for the interpreter at each throw. */
+    static void stumble() {
+        for (int i = 0; i < 1000; i++) sink += guarded(new int[7], i & 7);
+    }
+
     static void brief() {
         Thread thread = new Thread(() -> spin(2_000_000), "brief");
         thread.start();
@@ -79,6 +94,7 @@ public final class Scenes {
             case "deep": forever(scene, () -> deep(Integer.parseInt(argument))); break;
             case "compress": forever(scene, Scenes::compress); break;
             case "stream": forever(scene, Scenes::stream); break;
+            case "stumble": forever(scene, Scenes::stumble); break;
             case "brief": forever("starter", Scenes::brief); break;
             case "allocate":
                 List<long[]> live = new ArrayList<>(java.util.Collections.nCopies(100_000, null));

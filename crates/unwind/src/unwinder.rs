@@ -9,7 +9,7 @@ use crate::hotspot::{self, Freshness, HotSpot, Rest, Stepped};
 use crate::native::{Modules, Role, Space};
 use crate::native_image::Image;
 use crate::snapshot::Snapshot;
-use crate::walk::{End, Found, Walk};
+use crate::walk::{End, Found, NATIVE_FRAMES, Walk};
 use crate::{Region, Target};
 
 /// More frames than fit on any stack that can be copied.
@@ -197,7 +197,7 @@ impl Unwinder {
     fn reach_anchor(&mut self, walk: &mut Walk<'_>, anchor: Registers) {
         while !Self::is_generated(&self.jvm, walk.registers.pc()) && walk.registers.sp() < anchor.sp() {
             if self.step_native(walk).1.is_err() {
-                walk.push_named("[native frames]", FrameKind::Marker);
+                walk.push_named(NATIVE_FRAMES, FrameKind::Marker);
                 break;
             }
         }
@@ -244,7 +244,7 @@ impl Unwinder {
         match (earlier, end) {
             (Some(_), None) => Ok(()),
             (Some(earlier), Some(_)) => {
-                walk.push_named("[native frames]", FrameKind::Marker);
+                walk.push_named(NATIVE_FRAMES, FrameKind::Marker);
                 (walk.registers, walk.interrupted) = (earlier, false);
                 Ok(())
             }

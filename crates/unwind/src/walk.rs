@@ -25,6 +25,8 @@ pub enum End {
     BetweenFrames,
     /// Native code has no unwind table, and its instructions did not lead to a caller.
     NoUnwindInfo,
+    /// A uprobe had replaced a return address.
+    Probed,
     /// A frame pointed at something that is not a frame.
     BadFrame,
 }
@@ -41,6 +43,7 @@ impl End {
             Self::Deoptimising => "deoptimising",
             Self::BetweenFrames => "between frames",
             Self::NoUnwindInfo => "no unwind information",
+            Self::Probed => "return address replaced by a uprobe",
             Self::BadFrame => "bad frame",
         })
     }
@@ -54,6 +57,9 @@ pub struct Found {
     /// The monitors of its frames, innermost first, if [`Rest::wants_monitors`](crate::hotspot::Rest) asked for them.
     pub monitors: Option<Vec<Held>>,
 }
+
+/// The marker for native code that could not be walked, inside a stack that goes on.
+pub(crate) const NATIVE_FRAMES: &str = "[native frames]";
 
 /// No thread's stack is larger, so an address further above the copy is not part of it.
 const LARGEST_STACK: u64 = 1 << 30;
@@ -119,6 +125,11 @@ impl<'a> Walk<'a> {
     pub fn caller_by_frame_pointer(&self) -> Result<Registers, End> {
         let fp = self.registers.fp().filter(|&fp| fp >= self.registers.sp()).ok_or(End::BadFrame)?;
         self.caller_at(fp.wrapping_add(16))
+    }
+
+    /// The same for C code. Where there is a link register, it is saved at the frame's bottom, which hides the size.
+    pub fn caller_of_c_by_frame_pointer(&self) -> Option<Registers> {
+        self.caller_by_frame_pointer().ok().filter(|_| self.arch.link_register().is_none())
     }
 
     /// A simulation that starts in the current frame.

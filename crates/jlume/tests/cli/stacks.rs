@@ -145,6 +145,26 @@ fn a_stack_beyond_the_copy_keeps_its_weight_and_says_so() {
 }
 
 #[test]
+fn frames_that_are_being_rebuilt_are_passed_and_never_misnamed() {
+    for jdk in [&jdks()[0], newest_jdk()] {
+        let program = scenes(jdk, &["-XX:-OmitStackTraceInFastThrow", "-XX:-TieredCompilation"], &["stumble"]);
+        let mut rebuilt = Stacks::default();
+        jlume_testkit::wait_until("samples have met a deoptimisation", || {
+            rebuilt.0.extend(sample(program.pid(), 0.5, &[]).0.with("Deoptimization::unpack_frames").0);
+            rebuilt.total() >= 20
+        });
+        assert_whole(&rebuilt, 100.0, jdk);
+        for (stack, _) in &rebuilt.0 {
+            let callers = stack.split_once(";[deoptimising];").unwrap_or_else(|| panic!("{stack}")).0;
+            let own = callers.split(';').filter(|frame| frame.starts_with("Scenes.") && !frame.contains("ambda"));
+            let own: Vec<_> = own.collect();
+            assert!(["Scenes.stumble", "Scenes.guarded"].starts_with(&own), "{stack}");
+            assert!(callers.starts_with("java.lang.Thread.run"), "{stack}");
+        }
+    }
+}
+
+#[test]
 fn a_virtual_threads_gap_is_marked_and_never_joined() {
     for jdk in [21, 25].into_iter().filter_map(jdk) {
         let program = scenes(jdk, &[], &["virtual"]);

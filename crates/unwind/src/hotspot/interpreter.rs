@@ -1,5 +1,7 @@
 //! Frames of the bytecode interpreter.
 
+use std::ops::Range;
+
 use jlume_model::FrameKind;
 
 use super::structs::{Field, Structs, c_string};
@@ -21,7 +23,14 @@ pub(super) struct Interpreter {
     description: Field,
     pub sender_sp_slot: i64,
     /// The codelets that calls return to; read once the interpreter has run.
-    return_entries: Option<Vec<std::ops::Range<u64>>>,
+    return_entries: Option<Vec<(Range<u64>, Resumption)>>,
+}
+
+/// After what an interpreted frame goes on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Resumption {
+    Call,
+    Deoptimisation,
 }
 
 impl Interpreter {
@@ -39,13 +48,17 @@ impl Interpreter {
 
     /// Whether a Java method that the interpreter has called returns to `address`.
     pub fn is_return_entry(&mut self, address: u64, memory: &dyn Memory) -> bool {
+        self.resumption(address, memory).is_some()
+    }
+
+    fn resumption(&mut self, address: u64, memory: &dyn Memory) -> Option<Resumption> {
         if self.return_entries.is_none() {
             self.return_entries = self.read_return_entries(memory);
         }
-        self.return_entries.iter().flatten().any(|codelet| codelet.contains(&address))
+        self.return_entries.iter().flatten().find(|(codelet, _)| codelet.contains(&address)).map(|entry| entry.1)
     }
 
-    fn read_return_entries(&self, memory: &dyn Memory) -> Option<Vec<std::ops::Range<u64>>> {
+    fn read_return_entries(&self, memory: &dyn Memory) -> Option<Vec<(Range<u64>, Resumption)>> {
         let queue = self.queue.read(memory, 0).ok()?;
         let mut codelet = self.buffer.read(memory, queue).ok()?;
         let end = codelet.checked_add(self.used.read(memory, queue).ok()?.min(LARGEST_BLOB))?;
@@ -53,8 +66,10 @@ impl Interpreter {
         while codelet < end {
             let next = codelet.checked_add(self.codelet_size.read(memory, codelet).ok().filter(|&size| size >= 16)?)?;
             let description = c_string(memory, self.description.read(memory, codelet).ok()?).unwrap_or_default();
-            if description.ends_with("return entry points") || description == "deoptimization entry points" {
-                entries.push(codelet..next);
+            if description.ends_with("return entry points") {
+                entries.push((codelet..next, Resumption::Call));
+            } else if description == "deoptimization entry points" {
+                entries.push((codelet..next, Resumption::Deoptimisation));
             }
             codelet = next;
         }
@@ -95,6 +110,19 @@ impl HotSpot {
         let index = pointer.map(|pointer| pointer - method.code.start);
         walk.frames.push(method.frame(index, FrameKind::Interpreted, walk.symbols));
         walk.return_to(caller?)
+    }
+
+    /// Passes the frames that replace a compiled one. They are linked first and filled in later, outermost first, and
+    /// until then hold whatever was on the stack. One that is filled in and has a callee returns as after any call.
+    pub(super) fn pass_unfilled(&mut self, mut frame: Registers, walk: &mut Walk<'_>) -> Result<Registers, End> {
+        walk.push_named("[deoptimising]", FrameKind::Marker);
+        while self.interpreter.resumption(frame.pc(), walk.target) == Some(Resumption::Deoptimisation) {
+            let fp = frame.fp().filter(|&fp| fp >= frame.sp()).ok_or(End::Deoptimising)?;
+            frame = walk.caller_at(fp.wrapping_add(16))?;
+            let sp = walk.word(fp.wrapping_add_signed(self.interpreter.sender_sp_slot * 8))?;
+            frame.set_sp(Some(sp).filter(|&sp| sp > fp).ok_or(End::Deoptimising)?);
+        }
+        Some(frame).filter(|frame| self.is_java_return(frame.pc(), walk.target)).ok_or(End::Deoptimising)
     }
 
     /// Runs ahead to the next call or dispatch. Entry code builds its frame on the way, and exit code that has

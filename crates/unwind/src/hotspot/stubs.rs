@@ -92,9 +92,8 @@ impl HotSpot {
         let dispatches_exception = name.contains("exception") || name.contains("Exception");
         let caller = self.caller_of_stub(blob, dispatches_exception, walk, space);
         let caller = match (&blob.kind, caller) {
-            // The interpreted frames are laid out first and filled in later.
             (Kind::Deoptimisation, Ok(caller)) if self.is_interpreted(caller.pc(), walk.target) => {
-                return Err(End::Deoptimising);
+                self.pass_unfilled(caller, walk)?
             }
             (Kind::Deoptimisation, Err(End::BetweenFrames)) => return Err(End::Deoptimising),
             (Kind::Continuation, Err(End::BetweenFrames)) => return Err(End::HeapFrames),

@@ -3,6 +3,7 @@
 mod cfi;
 mod java_site;
 mod module;
+mod probes;
 mod space;
 mod symbols;
 

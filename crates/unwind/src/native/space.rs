@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -10,6 +11,7 @@ use jlume_model::{Frame, FrameId, FrameKind, Function, Symbols};
 use super::cfi::Rule;
 use super::java_site::JavaSite;
 use super::module::{Module, Modules};
+use super::probes;
 use crate::arch::{CALL_WINDOW, Machine, Point, Register, Registers, Verdict, explore, musl};
 use crate::native_image::{self, Image};
 use crate::rebuilt::Rebuilt;
@@ -95,11 +97,14 @@ pub(crate) struct Space {
     fileless: Vec<Region>,
     /// Whether one of them was UPX's, and could not be read.
     has_lost_packed: bool,
+    /// The kernel's page for uprobes.
+    probes: Range<u64>,
 }
 
 impl Space {
     pub fn new(modules: Modules) -> Self {
-        Self { modules, mapped: BTreeMap::new(), sites: HashMap::new(), fileless: Vec::new(), has_lost_packed: false }
+        let (mapped, sites, fileless, has_lost_packed, probes) = Default::default();
+        Self { modules, mapped, sites, fileless, has_lost_packed, probes }
     }
 
     /// The same mappings, for a child process.
@@ -132,7 +137,9 @@ impl Space {
             self.sites.retain(|address, _| !old.contains(address));
         }
         self.fileless.retain(|old| old.end <= region.start || region.end <= old.start);
-        if native_image::may_be_unpacked(&region) {
+        if region.path == "[uprobes]" {
+            self.probes = region.start..region.end;
+        } else if native_image::may_be_unpacked(&region) {
             self.fileless.extend((self.fileless.len() < MOST_FILELESS).then_some(region));
         } else if region.file_id.1 != 0 || region.path == "[vdso]" {
             self.mapped.insert(region.start, Mapped { region, loaded: OnceCell::new() });
@@ -271,6 +278,10 @@ impl Space {
                 walk.frames.extend(frames);
                 return (Role::Other, walk.caller_by_frame_pointer().and_then(|caller| walk.return_to(caller)));
             }
+            if self.probes.contains(&walk.registers.pc()) {
+                let is_caller = |caller: &Registers, target: &dyn Target| self.is_caller(caller, is_generated, target);
+                return (Role::Other, probes::step(&self.probes, walk, is_caller));
+            }
             if !walk.interrupted && !follows_call(walk.registers.pc(), walk.target) {
                 return (Role::Other, Err(End::BadFrame));
             }
@@ -327,15 +338,17 @@ impl Space {
         }
     }
 
+    fn is_caller(&self, caller: &Registers, is_generated: &dyn Fn(u64) -> bool, target: &dyn Target) -> bool {
+        (self.at(caller.pc()).is_some() || is_generated(caller.pc())) && follows_call(caller.pc(), target)
+    }
+
     /// Finds the caller from the instructions, or failing that from the frame pointer.
     fn step_without_table(&self, walk: &mut Walk<'_>, is_generated: &dyn Fn(u64) -> bool) -> Result<(), End> {
         if let Some(interrupted) = musl::interrupted_by_signal(&walk.registers, &walk.stack, walk.target) {
             return walk.return_to(interrupted).map(|()| walk.interrupted = true);
         }
         let pc = walk.registers.pc();
-        let is_caller = |caller: &Registers| {
-            (self.at(caller.pc()).is_some() || is_generated(caller.pc())) && follows_call(caller.pc(), walk.target)
-        };
+        let is_caller = |caller: &Registers| self.is_caller(caller, is_generated, walk.target);
         let loaded = self.at(pc).and_then(|mapped| mapped.load(&self.modules, walk.target));
         let code = loaded.and_then(|loaded| loaded.module.code(pc.wrapping_sub(loaded.bias), loaded.bias));
         let simulated = code.and_then(|code| {
@@ -346,9 +359,7 @@ impl Space {
                 _ => Verdict::GoOn,
             })
         });
-        // Where there is a link register, C compilers save it at the bottom of the frame, which hides the frame's size.
-        let by_pointer = || walk.caller_by_frame_pointer().ok().filter(|_| walk.arch.link_register().is_none());
-        let caller = simulated.or_else(|| by_pointer().filter(is_caller));
+        let caller = simulated.or_else(|| walk.caller_of_c_by_frame_pointer().filter(is_caller));
         match caller {
             Some(caller) => walk.return_to(caller),
             None if musl::starts_thread(walk.registers.sp(), &walk.stack, walk.target) => Err(End::Root),
