@@ -24,6 +24,11 @@ pub enum Error {
     NoAllocator(u32),
     #[error("cannot set uprobes on malloc: {0}; they need root, and a kernel with CONFIG_UPROBE_EVENTS")]
     Uprobes(io::Error),
+    #[error(
+        "on this kernel, probes on malloc could kill process {0}, which has a seccomp filter; use Linux 6.12.14, \
+         6.13.3 or later, or -e page-faults"
+    )]
+    UnsafeProbes(u32),
     #[error("process {0} is not a HotSpot JVM, so it has no generated code to name")]
     NoGeneratedCode(u32),
     #[error("sampling every process needs root or the capability PERFMON; give a target instead")]

@@ -14,6 +14,9 @@ pub const INCOMPLETE_PREFIX: &str = "[incomplete: ";
 /// What stands for the stack of a sample that has none.
 pub const NO_STACK: &str = "[incomplete: no stack recorded]";
 
+/// The reason on a block of native memory that may be no leak, because calls of the allocator were missed.
+pub const FREE_LOST: &str = "its free may have been lost";
+
 /// Generated classes whose names end in a serial number or hash, given by what precedes it.
 const NUMBERED: [&str; 10] = [
     "$$Lambda",

@@ -81,7 +81,13 @@ fn native(facts: &Facts) -> Vec<Finding> {
     const EVENT: &str = "malloc-leak";
     let table = facts.profile.table(EVENT).filter(|table| table.event.unit == Unit::Bytes);
     let (Some(table), Some(extent)) = (table, &facts.extent) else { return Vec::new() };
-    let found = survivors(facts, &table.samples, extent).into_iter().filter_map(|it| {
+    let symbols = &facts.profile.symbols;
+    let is_doubted = symbols.fold_stacks(|parent, frame| {
+        parent.unwrap_or_else(|| symbols.incomplete_reason(frame) == Some(jlume_model::names::FREE_LOST))
+    });
+    let certain = table.samples.iter().filter(|it| it.stack.is_none_or(|stack| !is_doubted[stack.index()]));
+    let certain: Vec<_> = certain.copied().collect();
+    let found = survivors(facts, &certain, extent).into_iter().filter_map(|it| {
         let kept = weight(it.samples.iter().copied());
         if it.ages <= LEAK_AGES || kept < ALARM_GROWTH / 4.0 {
             return None;

@@ -6,9 +6,9 @@ use std::io;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use jlume_linux::Process;
 use jlume_linux::perf::{Attributes, Probes};
-use jlume_model::{Event, FrameKind, Sample, Symbols, Unit};
+use jlume_linux::{Process, host};
+use jlume_model::{Event, FrameId, FrameKind, Sample, StackId, Symbols, Unit, names};
 use jlume_unwind::Modules;
 
 use super::drain::snapshot;
@@ -66,10 +66,15 @@ struct Malloc {
     /// Only its stacks are used. The profile's own end with each chunk.
     stacks: Symbols,
     is_full: bool,
+    /// When ticks were last missed, on the monotonic clock. An older block may have been freed unseen.
+    missed_at: u64,
     _definitions: Probes,
 }
 
 pub(super) fn plan(process: &Process, scope: &Scope, recorder: &mut Recorder) -> Result<Plan, Error> {
+    if Probes::endangers(process) {
+        return Err(Error::UnsafeProbes(process.pid()));
+    }
     let (path, functions) = allocator(process, &recorder.modules).ok_or(Error::NoAllocator(process.pid()))?;
     let define = || -> io::Result<_> {
         let definitions = Probes::new()?;
@@ -91,8 +96,9 @@ pub(super) fn plan(process: &Process, scope: &Scope, recorder: &mut Recorder) ->
     let kinds = codes.iter().map(attributes).map(|attributes| scope.extend(attributes)).collect();
     recorder.profile.table_mut(&table("malloc"));
     let probes = codes.iter().map(|code| code.0).collect();
-    let (requests, unwalked, live, stacks, is_full) = Default::default();
-    let meaning = Box::new(Malloc { probes, requests, unwalked, live, stacks, is_full, _definitions: definitions });
+    let (requests, unwalked, live, stacks, is_full, missed_at) = Default::default();
+    let meaning =
+        Box::new(Malloc { probes, requests, unwalked, live, stacks, is_full, missed_at, _definitions: definitions });
     Ok(Plan { kinds, spacing: Duration::from_micros(10), meaning })
 }
 
@@ -165,16 +171,23 @@ impl Meaning for Malloc {
         sample.stack = Some(symbols.push(sample.stack, frame));
         let address = self.unwalked.remove(&(tick.tid, tick.time));
         if let Some((_, kept)) = address.and_then(|at| self.live.get_mut(&at)).filter(|live| live.0 == tick.time) {
-            *kept = Some(Sample { stack: copy(sample.stack, symbols, &mut self.stacks), ..sample });
+            *kept = Some(Sample { stack: copy(None, sample.stack, symbols, &mut self.stacks), ..sample });
         }
         recorder.profile.table_mut(&table("malloc")).samples.push(sample);
     }
 
+    fn missed(&mut self) {
+        self.missed_at = host::monotonic().as_nanos() as u64;
+    }
+
     fn finish(&mut self, recorder: &mut Recorder) {
         let symbols = &mut recorder.profile.symbols;
-        let leaks = self.live.drain().filter_map(|(_, (_, sample))| sample);
-        let leaks: Vec<_> =
-            leaks.map(|sample| Sample { stack: copy(sample.stack, &self.stacks, symbols), ..sample }).collect();
+        let doubt = symbols.incomplete(names::FREE_LOST);
+        let leak = |(time, sample): (u64, Option<Sample>)| {
+            let marker = (time < self.missed_at).then_some(doubt);
+            sample.map(|sample| Sample { stack: copy(marker, sample.stack, &self.stacks, symbols), ..sample })
+        };
+        let leaks: Vec<_> = std::mem::take(&mut self.live).into_values().filter_map(leak).collect();
         recorder.profile.table_mut(&table("malloc-leak")).samples.extend(leaks);
         if self.is_full {
             recorder
@@ -185,7 +198,7 @@ impl Meaning for Malloc {
     }
 }
 
-/// The same frames as a stack of other symbols.
-fn copy(stack: Option<jlume_model::StackId>, from: &Symbols, to: &mut Symbols) -> Option<jlume_model::StackId> {
-    to.stack(from.frames_of(stack).collect::<Vec<_>>().into_iter().rev())
+/// The same frames as a stack of other symbols, under `root` if there is one.
+fn copy(root: Option<FrameId>, stack: Option<StackId>, from: &Symbols, to: &mut Symbols) -> Option<StackId> {
+    to.stack(from.frames_of(stack).chain(root).collect::<Vec<_>>().into_iter().rev())
 }

@@ -28,6 +28,9 @@ pub(super) trait Meaning: Send {
         None
     }
 
+    /// Takes in that some ticks up to now are missing.
+    fn missed(&mut self) {}
+
     /// How many ticks there are to each sample.
     fn ticks_per_sample(&self) -> u64 {
         1

@@ -163,6 +163,9 @@ impl PerfSource {
 
     fn lose(&mut self, records: u64, recorder: &mut Recorder) {
         self.lost += records;
+        if records > 0 {
+            self.meaning.missed();
+        }
         recorder.profile.provenance.lose("to a full ring buffer", records.div_ceil(self.meaning.ticks_per_sample()));
     }
 

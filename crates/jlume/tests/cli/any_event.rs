@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use jlume_testkit::{Running, Stacks, as_root, jdks, native_program, newest_jdk, run, skip, skip_for_hardware};
+use nix::sys::signal::Signal;
 
 use crate::recording::{Recording, let_run};
 use crate::stacks::{PRECISE, scenes};
@@ -67,6 +68,45 @@ fn the_site_that_leaks_native_memory_ranks_first() {
         assert!(is_about(leaked.with("Native.main;Native.leak").total(), 10_000), "{leaked}");
         assert!(leaked.with("Native.borrow").total() < 20_000, "{leaked}");
         assert!(leaked.0.iter().max_by_key(|row| row.1).unwrap().0.contains("Native.leak"), "{leaked}");
+    }
+}
+
+#[test]
+fn a_block_whose_free_was_lost_is_not_called_a_leak() {
+    if as_root() {
+        let mut program = Running::ready(&mut Command::new(native_program("cc", "blocks")));
+        let file = tempfile::Builder::new().suffix(".jfr").tempfile().unwrap();
+        let recording =
+            Recording::start(jlume(), program.pid(), &["-e", "malloc", "-o", file.path().to_str().unwrap()]);
+        let mut order = |line| {
+            program.send(line);
+            program.expect("done");
+        };
+        let jlume_process = jlume_linux::Process::open(recording.pid()).unwrap();
+        order("keep");
+        jlume_process.signal(Signal::SIGSTOP).unwrap();
+        jlume_testkit::wait_until("jlume has stopped", || jlume_process.stat().unwrap().state == 'T');
+        ["flood", "release"].into_iter().for_each(order);
+        jlume_process.signal(Signal::SIGCONT).unwrap();
+        assert!(recording.stop().1.contains("full ring buffer"));
+        let leaked = run(jlume().arg("convert").arg(file.path()).args(["-e", "malloc-leak", "-o", "-"]));
+        let certain = Stacks::parse(&leaked).filter(|stack| !stack.starts_with("[incomplete: its free may have been"));
+        assert_eq!(certain.with("keep").total(), 0, "{leaked}");
+    }
+}
+
+#[test]
+fn cpu_samples_are_walked_out_of_the_probes() {
+    if as_root() {
+        let mut program = Running::ready(&mut Command::new(native_program("cc", "blocks")));
+        let recording = Recording::start(jlume(), program.pid(), &["-e", "cpu,malloc", "-F", "997"]);
+        let process = jlume_linux::Process::open(program.pid()).unwrap();
+        while process.cpu_time().unwrap().as_millis() < 500 {
+            program.send("flood");
+            program.expect("done");
+        }
+        let stacks = recording.stop().0;
+        assert!(stacks.percent(";main;") > 95.0 && stacks.percent("[uprobes]") > 0.0, "{stacks}");
     }
 }
 

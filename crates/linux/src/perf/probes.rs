@@ -11,8 +11,10 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::Mode;
 use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
+use procfs::KernelVersion;
 
 use super::EventCode;
+use crate::Process;
 
 const GROUP_PREFIX: &str = "jlume_";
 
@@ -36,6 +38,12 @@ impl Probes {
         };
         probes.undefine(is_old)?;
         Ok(probes)
+    }
+
+    /// Whether a return probe could kill the process, by making a system call that its seccomp filter does not know.
+    pub fn endangers(process: &Process) -> bool {
+        let is_filtered = !process.status().is_ok_and(|status| status.seccomp.unwrap_or(0) == 0);
+        cfg!(target_arch = "x86_64") && is_filtered && KernelVersion::current().is_ok_and(filters_returns)
     }
 
     /// Adds the entry of the function at `offset` in the file `path`, or its return, to the probe `name`.
@@ -84,5 +92,20 @@ fn mount_privately() -> io::Result<OwnedFd> {
         let context = own(libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOSE_ON_EXEC))?;
         Errno::result(libc::syscall(libc::SYS_fsconfig, context.as_raw_fd(), FSCONFIG_CMD_CREATE, 0usize, 0usize, 0))?;
         Ok(own(libc::syscall(libc::SYS_fsmount, context.as_raw_fd(), CLOSE_ON_EXEC, 0))?)
+    }
+}
+
+/// Linux 6.11 made a probed return a system call, and these later releases exempted it from seccomp.
+fn filters_returns(kernel: KernelVersion) -> bool {
+    matches!((kernel.major, kernel.minor, kernel.patch), (6, 11, _) | (6, 12, ..14) | (6, 13, ..3))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_kernels_between_the_system_call_and_its_exemption_are_unsafe() {
+        let releases = ["6.8.0-51-generic", "6.11.0-9-generic", "6.12.13", "6.12.43+deb13-amd64", "6.13.2", "6.14.0"];
+        let verdicts = releases.map(|release| super::filters_returns(release.parse().unwrap()));
+        assert_eq!(verdicts, [false, true, true, false, true, false]);
     }
 }
