@@ -32,7 +32,11 @@ pub fn find(facts: &Facts) -> Vec<Finding> {
             if !recurs || !is_much && cost.share < LEAST_SHARE || threads.is_some_and(|it| it < LEAST_THREADS) {
                 return None;
             }
-            let (each, peer) = calls(facts, &waits, events.get(&culprit).map_or(&[], Vec::as_slice));
+            // The words are of what it mostly does, and its I/O events say nothing of its sleeps.
+            let doing = commonest(waits.iter().map(|it| (Some(it.doing), it.weight)));
+            let alike: Vec<_> = waits.iter().copied().filter(|it| Some(it.doing) == doing).collect();
+            let events = events.get(&culprit).filter(|_| doing == Some(Doing::Io));
+            let (each, peer) = calls(facts, &alike, events.map_or(&[], Vec::as_slice));
             let summary = format!(
                 "{} {}{}{}, which is {}.",
                 facts.name(culprit),
