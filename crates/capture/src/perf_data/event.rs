@@ -65,6 +65,11 @@ impl Event {
         })
     }
 
+    /// Whether the callers in user mode were taken from the processor's record of branches.
+    pub fn has_branch_callers(&self) -> bool {
+        self.fields & BRANCHES != 0 && self.branch_fields >> 11 & 1 == 1
+    }
+
     /// What perf calls it.
     pub fn name(&self) -> String {
         let generic = || NamedEvent::generic_name(self.code);

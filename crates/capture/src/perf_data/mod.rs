@@ -32,6 +32,8 @@ const LOST_SAMPLES: u32 = 13;
 /// In a call chain, the words from this one up say whose addresses follow.
 const FIRST_MARKER: u64 = -4095i64 as u64;
 const USER_MARKER: u64 = -512i64 as u64;
+/// What follows is no address, but the key of a later record that has the callers in user mode.
+const DEFERRED_MARKER: u64 = -640i64 as u64;
 const USER_MODE: u16 = 2;
 /// Beyond this many copied mappings, a forked process's frames go unnamed until it runs a program of its own.
 const MOST_INHERITED: usize = 500_000;
@@ -264,7 +266,9 @@ impl Reader {
         let has_chain = sample.chain.iter().any(|address| word(address) < FIRST_MARKER);
         let (mut is_user, mut is_return_address) = (record.misc & 7 == USER_MODE, false);
         frames.clear();
-        for address in sample.chain.iter().map(word).chain(sample.ip.filter(|_| !has_chain)) {
+        let deferred = sample.chain.iter().position(|address| word(address) == DEFERRED_MARKER);
+        let chain = &sample.chain[..deferred.unwrap_or(sample.chain.len())];
+        for address in chain.iter().map(word).chain(sample.ip.filter(|_| !has_chain)) {
             if address >= FIRST_MARKER {
                 (is_user, is_return_address) = (address == USER_MARKER, false);
                 continue;
@@ -279,6 +283,8 @@ impl Reader {
         let snapshot = registers
             .map(|registers| Snapshot::interrupted(registers, StackCopy { base: registers.sp(), bytes: sample.stack }));
         let reason = snapshot.and_then(|snapshot| process.walk(snapshot, at, disk, symbols, frames).reason());
+        let is_unread = deferred.is_some() || event.has_branch_callers();
+        let reason = reason.or(is_unread.then_some("callers that only perf script reads"));
         let name = sample.tid.and_then(|tid| {
             if tid == 0 { Some(symbols.strings.intern("swapper")) } else { self.thread_names.get(&tid).copied() }
         });
