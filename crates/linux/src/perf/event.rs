@@ -144,7 +144,11 @@ impl Attributes {
     /// Whether the kernel accepts these attributes from this user, tried on jlume itself.
     pub fn probe(mut self) -> io::Result<()> {
         self.0.set_disabled(1);
-        Event::open(self, Place { subject: Subject::Thread(0), cpu: None }).map(drop)
+        Event::open(self, Place { subject: Subject::Thread(0), cpu: None }).map(drop).map_err(|error| {
+            // Every kernel that has perf events has the software ones, but a sandbox may say that there is no device.
+            let is_missing = self.0.type_ == sys::PERF_TYPE_SOFTWARE && error.raw_os_error() == Some(libc::ENODEV);
+            if is_missing { Errno::ENOSYS.into() } else { error }
+        })
     }
 }
 
