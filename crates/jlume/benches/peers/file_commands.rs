@@ -94,7 +94,8 @@ fn library(table: &mut Table, files: &[Vec<u8>; 3]) {
         Diff::new(side, side, None, &[]).unwrap();
     });
     for format in Format::ALL {
-        let options = WriteOptions { event: (!format.keeps_all_events()).then(|| "alloc".into()), ..Default::default() };
+        let options =
+            WriteOptions { event: (!format.keeps_all_events()).then(|| "alloc".into()), ..Default::default() };
         row(&format!("formats::write, {}", format.name()), &|it| write(it, format, &options, &mut sink()).unwrap());
     }
 }

@@ -140,7 +140,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         summary::findings(&findings(&profile, &Ownership::infer(&profile, &args.output.app))).lines().for_each(say);
         summary::text(&profile, table, SUMMARY_ROWS).lines().for_each(say);
         if profile.tables.len() == 1 && table.event.name == "cpu" && table.samples.is_empty() {
-            say("Nothing ran for long enough to be sampled; put it under load, or see where it waits with -e wall");
+            say("There are no samples. If it was idle, put it under load, or see where it waits with -e wall");
         }
     }
     let status = child.map(|child| launch::wait(child, &interrupt)).transpose()?;

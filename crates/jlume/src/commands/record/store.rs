@@ -16,8 +16,8 @@ use crate::{Usage, say};
 const CHUNK_TIME: Duration = Duration::from_secs(5);
 /// Beyond this many rows, samples that are kept for the end are added up over ever longer intervals.
 const MOST_ROWS: usize = 1 << 20;
-/// Beyond this many stacks, what is kept for the terminal's summary alone starts again.
-const MOST_STACKS_FOR_SUMMARY: usize = 1 << 20;
+/// Beyond this many stacks or rows, what is kept for the terminal's summary alone starts again.
+const MOST_FOR_SUMMARY: usize = MOST_ROWS / 2;
 
 pub struct Store {
     outputs: Outputs,
@@ -87,9 +87,10 @@ impl Store {
             return;
         }
         self.write_chunk(profile);
-        let is_too_large = self.is_frugal || self.kept.symbols.stacks.len() > MOST_STACKS_FOR_SUMMARY;
+        let is_too_large = self.is_frugal || self.kept.symbols.stacks.len().max(rows(&self.kept)) > MOST_FOR_SUMMARY;
         if is_too_large && self.outputs.iter().next().is_none() {
             self.kept = Profile::default();
+            self.kept.provenance.note("This summary is only of the recording's end; `jlume report` reads all of it.");
         }
         self.kept.merge(profile);
         self.samples += rows(profile) as u64;
