@@ -58,7 +58,7 @@ public class Ledger extends Handler.Abstract {
         mailers.submit(Ledger::deliverMail);
         System.out.println("ready " + server.getURI().getPort());
         for (Scanner input = new Scanner(System.in); input.hasNextLine(); input.nextLine()) {
-            Janitor.entries = IntStream.range(0, 2_000_000).mapToObj(entry -> new int[] {entry}).toList();
+            Janitor.entries = IntStream.range(0, 4_000_000).mapToObj(entry -> new int[] {entry}).toList();
             System.gc();
             faulty = true;
             System.out.println("faulty");
@@ -149,7 +149,8 @@ class Janitor {
     static List<int[]> entries;
 
     static void sweep() {
-        if (Ledger.faulty) {
+        // By the clock, so that the fault is as large on a fast machine.
+        for (long end = System.nanoTime() + 300_000_000; Ledger.faulty && System.nanoTime() < end; ) {
             System.gc();
         }
     }
