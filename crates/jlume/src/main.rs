@@ -74,6 +74,8 @@ static ALLOCATOR: jlume_linux::allocator::OrElse = jlume_linux::allocator::OrEls
 });
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    jlume_linux::host::avoid_name_service_modules();
     parse().command.run().unwrap_or_else(|error| {
         if reader_left(&error) {
             return ExitCode::SUCCESS;

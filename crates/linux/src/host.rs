@@ -51,6 +51,21 @@ pub fn release_freed_memory() {
     let _ = unsafe { libc::malloc_trim(0) };
 }
 
+/// Keeps a static glibc from loading the host's modules to look up users and hosts, which were built for another
+/// glibc and can crash it. Call it before any lookup.
+pub fn avoid_name_service_modules() {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    {
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+        }
+        for (database, built_in) in [(c"passwd", c"files"), (c"group", c"files"), (c"hosts", c"files dns")] {
+            // SAFETY: both are C strings, which glibc only reads.
+            unsafe { __nss_configure_lookup(database.as_ptr(), built_in.as_ptr()) };
+        }
+    }
+}
+
 /// The CPUs that are online.
 pub fn cpus() -> io::Result<Vec<u32>> {
     let list = fs::read_to_string("/sys/devices/system/cpu/online")?;
