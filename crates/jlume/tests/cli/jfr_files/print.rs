@@ -32,10 +32,10 @@ pub fn assert_same_text(tool: &Jdk, args: &[&str], file: &Path) -> String {
     texts[0].clone()
 }
 
-/// A JDK's recording. JDK 8 leaves some constants out of later chunks, and the JDK's tool borrows them from earlier
-/// ones, so each chunk of its recording becomes a file in `folder`.
+/// A JDK's recording. Older JDKs leave some constants out of later chunks, and the JDK's tool borrows them from
+/// earlier ones, so each chunk of theirs becomes a file in `folder`.
 fn comparable(jdk: &Jdk, folder: &Path) -> Vec<std::path::PathBuf> {
-    if jdk.version > 8 {
+    if jdk.version >= 25 {
         return vec![recording(jdk)];
     }
     let bytes = fs::read(recording(jdk)).unwrap();
