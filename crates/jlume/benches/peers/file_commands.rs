@@ -43,8 +43,8 @@ pub fn suite() {
     let megabytes = |name: &str| folders.each_ref().map(|it| it.join(name).metadata().unwrap().len() as f64 / 1e6);
     println!(
         "The JDK and perf record H2 for 1, 4 and 25 s, and jlume converts that to the other inputs. The fastest of \
-         three runs, or one if it takes a second. Growth is the time for a byte of the large input over that for the \
-         usual one.\n"
+         three runs, or one if it takes a second. Growth is the time for a byte of the large input, or for a sample \
+         of a profile, over that for the usual one.\n"
     );
     for name in ["jdk.jfr", "jlume.jfr", "h2.pb.gz", "h2.collapsed", "perf.data", "perf.txt"] {
         println!("- {name}: {:.2?} MB", megabytes(name));
@@ -84,6 +84,7 @@ fn library(table: &mut Table, files: &[Vec<u8>; 3]) {
     table.row("jlume::read", sizes, files.each_ref().map(|bytes| time(|| read(bytes))), None);
     table.row("jlume::read_stream", sizes, files.each_ref().map(|bytes| time(|| stream(bytes))), None);
     let profiles = files.each_ref().map(read);
+    let sizes = profiles.each_ref().map(|it| it.tables.iter().map(|table| table.samples.len() as f64).sum());
     let mut row = |job: &str, run: &dyn Fn(&Profile)| {
         table.row(job, sizes, profiles.each_ref().map(|profile| time(|| run(profile))), None);
     };

@@ -51,6 +51,8 @@ pub fn time<T>(mut job: impl FnMut() -> T) -> f64 {
 }
 
 pub fn once<T>(job: impl FnOnce() -> T) -> f64 {
+    // Otherwise only the large input would pay for new pages.
+    jlume_linux::host::release_freed_memory();
     let start = Instant::now();
     std::hint::black_box(job());
     start.elapsed().as_secs_f64()

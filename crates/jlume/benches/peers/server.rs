@@ -19,13 +19,13 @@ const CHUNK_SECONDS: u64 = 5;
 const CHUNKS_IN_A_FILE: u64 = 120;
 
 pub fn suite() {
-    let seconds = crate::seconds(30);
+    let seconds = crate::seconds(1800);
     let data = tempfile::tempdir().unwrap();
     let mut jvms: Vec<_> = (0..JVMS).map(|_| Running::ready(&mut till(1).0)).collect();
     let server = serve(data.path(), "");
     println!(
         "{JVMS} JVMs are profiled continuously at 19 Hz on {} CPUs. First each is a small one that is busy for a \
-         hundredth of the time; `JLUME_BENCH_SECONDS=1800` makes that half an hour. Then three of them give way to \
+         hundredth of the time. Then three of them give way to \
          Spring Boot, javac and H2, which take all CPUs. Memory is what is resident, with the kernel's sample buffers, \
          read every second.\n\n| Load | Share of the machine's CPU | Memory in each sixth of the time, MiB | Most |\n\
          |---|--:|---|--:|",
