@@ -82,7 +82,7 @@ fn peer(words: &str) -> Command {
 /// The times of `ps` and of jps, in namespaces where there are only these JVMs.
 fn listing(count: usize) -> [f64; 2] {
     let script = format!("mount -t tmpfs none /tmp; exec 3<&0; for i in $(seq {count}); do \"$@\" <&3 & done; wait");
-    let (java, mut unshare) = (till(0).0, with(Command::new("unshare"), "-mpf --mount-proc --kill-child sh -c"));
+    let (java, mut unshare) = (till(1).0, with(Command::new("unshare"), "-mpf --mount-proc --kill-child sh -c"));
     let mut jvms = Running::start(unshare.args([&script, "-"]).arg(java.get_program()).args(java.get_args()));
     (0..count).for_each(|_| drop(jvms.expect("ready")));
     let namespaces = format!("--mount=/proc/{0}/ns/mnt --pid=/proc/{0}/ns/pid_for_children", jvms.pid());
