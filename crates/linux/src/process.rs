@@ -200,8 +200,18 @@ impl Process {
 
     /// Opens a regular file for reading, by the path that the process sees, if the process's user may.
     pub fn open_file(&self, path: &Path) -> io::Result<File> {
-        let root = self.link_handle("root")?;
-        self.as_owner(|| regular::reopen(&open_below(root.as_fd(), path, OFlag::O_PATH)?.into()))
+        self.open_as_owner(path, |handle| regular::reopen(&handle.into()))
+    }
+
+    fn open_as_owner(&self, path: &Path, reopen: impl FnOnce(OwnedFd) -> io::Result<File> + Send) -> io::Result<File> {
+        let (root, owner) = (self.link_handle("root")?, self.status()?.euid);
+        self.as_owner(|| {
+            let file = reopen(open_below(root.as_fd(), path, OFlag::O_PATH)?)?;
+            // Where jlume could not become the owner, the kernel has judged by jlume's own rights.
+            let is_judged = owner == 0 || crate::host::own_uid() == owner;
+            let is_open = |metadata: std::fs::Metadata| metadata.uid() == owner || metadata.mode() & libc::S_IROTH != 0;
+            if is_judged || is_open(file.metadata()?) { Ok(file) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+        })
     }
 
     /// Opens its executable.
@@ -215,7 +225,7 @@ impl Process {
         mapping
             .open_with(self.link_handle(&format!("map_files/{:x}-{:x}", mapping.start, mapping.end)))
             .or_else(|_| mapping.open_with(self.link_handle("exe")))
-            .or_else(|_| mapping.open_with(self.open_in_root(self.inner_path(&mapping.path), OFlag::O_PATH)))
+            .or_else(|_| self.open_as_owner(self.inner_path(&mapping.path), |handle| mapping.open_with(Ok(handle))))
     }
 
     /// A handle on what one of its links in procfs leads to.
