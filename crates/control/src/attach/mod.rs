@@ -85,7 +85,11 @@ impl Attached {
     pub fn check(process: &Process) -> Result<(), Error> {
         let jvm = Self::later(process)?;
         safety::check_running(process)?;
-        let has_socket = jvm.folder.has(&jvm.socket_name());
+        // A JVM that was killed leaves its socket's file to the next process with its id. HotSpot binds under `.tmp`.
+        let name = jvm.socket_name();
+        let is_it = |line: &str| line.trim_end_matches(".tmp").ends_with(&name);
+        let is_bound = || process.proc_text("net/unix").is_ok_and(|sockets| sockets.lines().any(is_it));
+        let has_socket = jvm.folder.has(&name) && is_bound();
         if has_socket { Ok(()) } else { safety::check_listens_for_signal(process) }
     }
 

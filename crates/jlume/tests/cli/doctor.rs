@@ -66,7 +66,11 @@ fn another_users_process_has_no_sampler() {
 #[test]
 fn it_reads_a_native_images_tables() {
     let program = Image::start(&mut Command::new(Image::CE_25_0.file()));
+    // What a killed JVM with the same id would have left.
+    let stale = format!("/tmp/.java_pid{}", program.pid());
+    drop(std::os::unix::net::UnixListener::bind(&stale));
     let report = report(jlume(), program.pid());
+    std::fs::remove_file(stale).unwrap();
     assert_says(&report, "Java frames", "ok", "native image compiler (GraalVM CE 25");
     assert_says(&report, "attach", "missing", "--enable-monitoring");
 }
