@@ -29,7 +29,10 @@ pub(crate) fn preset(
     };
     let settings = wanted.settings(version);
     settings.check_supported_by(version)?;
-    match Preset::new(settings, wanted.duration) {
+    let inherited = inherited.iter().filter_map(|words| words.to_str()).flat_map(str::split_whitespace);
+    let mut words = inherited.chain(arguments.iter().filter_map(|word| word.to_str())).rev();
+    let repository = words.find_map(|word| std::path::absolute(word.strip_prefix("-Djava.io.tmpdir=")?).ok());
+    match Preset::new(settings, wanted.duration, repository.as_deref().and_then(|folder| folder.to_str())) {
         // Attaching fails likewise, and `all` can go on without.
         Err(jlume_control::recorder::Error::NoRoom(_)) => Ok(None),
         preset => Ok(Some((preset?, version))),

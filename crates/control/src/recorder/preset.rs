@@ -21,11 +21,13 @@ pub struct Preset {
 }
 
 impl Preset {
-    /// Prepares what [`Lease::start`] would start. The settings have no base.
-    pub fn new(settings: Settings, duration: Option<Duration>) -> Result<Self, Error> {
+    /// Prepares what [`Lease::start`] would start. The settings have no base. `repository` is the JVM's
+    /// `java.io.tmpdir`, if that is set.
+    pub fn new(settings: Settings, duration: Option<Duration>, repository: Option<&str>) -> Result<Self, Error> {
         let own = Process::open(std::process::id())?;
         remove_leftovers(&own);
         super::check_room(&own, &TempFolder::path(""))?;
+        repository.map_or(Ok(()), |folder| super::check_room(&own, folder))?;
         let file = |ending| {
             let file = Builder::new().prefix(PREFIX).suffix(ending).tempfile_in(TempFolder::path(""));
             file.inspect(|file| claim(file.as_file()))
