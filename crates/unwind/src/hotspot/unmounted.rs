@@ -35,7 +35,7 @@ impl HotSpot {
             .continuations
             .as_ref()
             .map(|_| self.boot_classes(any.class.address, [CARRIER, REGISTRY, ROOT_CONTAINER], memory));
-        let Some([Some(_), registry, root]) = classes else { return (Vec::new(), true) };
+        let Some([Some(_), registry, root]) = classes else { return (Vec::new(), !memory.is_spent()) };
         let mut of_class = |class: Option<u64>, field| {
             let statics = self.heap.statics(class?, memory)?;
             self.heap.reference(&statics, field, memory)
