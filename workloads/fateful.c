@@ -98,7 +98,8 @@ void Java_Fateful_scribble(void *env, void *class, int64_t seed) {
     spared[spared_count++] = (uintptr_t)spared, spared[spared_count++] = (uintptr_t)&state;
     spared[spared_count++] = (uintptr_t)pages, spared[spared_count++] = (uintptr_t)(pages + MOST_PAGES - 1);
     spare_this_thread();
-    for (int count = freeze_others(); frozen < count;) usleep(1000);
+    // A thread may end before its signal arrives.
+    for (int count = freeze_others(), waited = 0; frozen < count && waited < 10000; waited++) usleep(1000);
     find_pages(maps, seed % 3 == 2);
     char end = '\n';
     for (long words = 500; syscall(SYS_write, 1, &end, 1) == 1 && syscall(SYS_read, 0, &end, 1) == 1; words *= 2) {

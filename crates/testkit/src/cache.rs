@@ -40,16 +40,19 @@ pub(crate) fn fingerprint<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> u
 /// The file of a Maven artifact, given as `GROUP:ARTIFACT:VERSION[:TYPE[:CLASSIFIER]]`.
 pub fn maven(coordinates: &str) -> PathBuf {
     let folder = cached(&format!("maven-{}", coordinates.replace(':', "-")), |folder| {
-        crate::run(
-            Command::new("mvn")
-                .current_dir(folder)
-                .args(["-q", "-B", "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"])
-                .arg(format!("-Dartifact={coordinates}"))
-                .arg(format!("-DoutputDirectory={}", folder.display())),
-        );
+        fetch_with_maven("copy", &format!("-Dartifact={coordinates}"), folder);
     });
     let mut files = fs::read_dir(folder).expect("the folder exists").flatten().map(|entry| entry.path());
     files.find(|path| path.is_file()).expect("Maven fetched a file")
+}
+
+/// Has a goal of Maven's dependency plugin fill `folder`. One runs at a time, as Maven does not lock its repository.
+pub(crate) fn fetch_with_maven(goal: &str, subject: &str, folder: &Path) {
+    let turn = File::create(root().join("maven.lock")).expect("the lock file opens");
+    turn.lock().expect("the lock can be taken");
+    let mut maven = Command::new("mvn");
+    maven.args(["-q", "-B", &format!("org.apache.maven.plugins:maven-dependency-plugin:3.6.1:{goal}"), subject]);
+    crate::run(maven.current_dir(folder).arg(format!("-DoutputDirectory={}", folder.display())));
 }
 
 /// The folder of the programs of a crate, given as `NAME@VERSION`.

@@ -50,11 +50,7 @@ fn class_path(classes: &Path, libraries: &Path) -> String {
 pub fn libraries(name: &str) -> PathBuf {
     let pom = repository().join("workloads").join(name).join("pom.xml");
     cached(&format!("libraries-{name}-{:016x}", crate::cache::fingerprint([&pom])), |folder| {
-        let goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies";
-        run(Command::new("mvn")
-            .args(["-q", "-B", goal, "-f"])
-            .arg(&pom)
-            .arg(format!("-DoutputDirectory={}", folder.display())));
+        crate::cache::fetch_with_maven("copy-dependencies", &format!("--file={}", pom.display()), folder);
     })
 }
 

@@ -45,16 +45,22 @@ fn record(file: &Path, slower: &str, seconds: f64) {
 
 #[test]
 fn two_runs_of_a_program_do_not_differ_and_a_regression_of_five_percent_ranks_first() {
-    let folder = tempfile::tempdir().unwrap();
-    for (file, slower, seconds) in [("first.jfr", "0", 3.0), ("second.jfr", "0", 2.0), ("slower.jfr", "5", 3.0)] {
-        record(&folder.path().join(file), slower, seconds);
+    let trial = || {
+        let folder = tempfile::tempdir().unwrap();
+        for (file, slower, seconds) in [("first.jfr", "0", 3.0), ("second.jfr", "0", 2.0), ("slower.jfr", "5", 3.0)] {
+            record(&folder.path().join(file), slower, seconds);
+        }
+        let [same, slower] = ["second", "slower"].map(|other| json(folder.path(), &format!("first.jfr {other}.jfr")));
+        let first = &slower["changes"][0];
+        let is_found = first["method"] == "Orders.validate" && first["change"].as_f64().unwrap() > 2.0;
+        if same["significant"] == 0 && is_found { Ok(()) } else { Err(format!("{same:#}\n{slower:#}")) }
+    };
+    // One comparison in a hundred is meant to be a false alarm, so two trials of three decide.
+    match (trial(), trial()) {
+        (Ok(()), Ok(())) => {}
+        (Err(first), Err(second)) => panic!("{first}\n{second}"),
+        _ => trial().unwrap_or_else(|third| panic!("{third}")),
     }
-    let same = json(folder.path(), "first.jfr second.jfr --fail-above 0");
-    assert_eq!(same["significant"], 0, "{same:#}");
-    let slower = json(folder.path(), "first.jfr slower.jfr");
-    let first = &slower["changes"][0];
-    assert_eq!(first["method"], "Orders.validate", "{slower:#}");
-    assert!(first["change"].as_f64().unwrap() > 2.0, "{slower:#}");
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn a_library_with_a_packed_index_has_whole_thread_names() {
 
 #[test]
 fn a_launched_image_is_sampled_from_its_start() {
-    let workload = Image::CE_25_0.workload(1);
+    let workload = Image::CE_25_0.workload(3);
     let mut record = jlume();
     record.args(["record", "-F", "997", "-o", "-", "--"]).arg(workload.get_program()).args(workload.get_args());
     let stacks = Stacks::parse(&run(&mut record));

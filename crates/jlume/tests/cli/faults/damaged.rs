@@ -45,6 +45,13 @@ fn lz4(bytes: &[u8]) -> Vec<u8> {
     [&b"\x04\x22\x4d\x18\x60\x40\x82"[..], &blocks.collect::<Vec<_>>().concat(), &[0; 4]].concat()
 }
 
+const PUBLIC: [(&str, &str); 4] = [
+    ("image.jfr", "jfr/native-image-23.0.jfr"),
+    ("perf.data", "perf-data/quipper__with-callchain.perf.data"),
+    ("zstd.data", "perf-data/lpd__sleep.compressed2.data"),
+    ("perf.txt", "perf-script/flamegraph__perf-java-stacks-01.txt"),
+];
+
 /// Makes a sound file of each kind, and returns their names.
 fn originals(folder: &Path) -> Vec<&'static str> {
     let jlume = |line: &str| run(crate::jlume().current_dir(folder).args(line.split(' ')));
@@ -54,12 +61,22 @@ fn originals(folder: &Path) -> Vec<&'static str> {
     std::fs::write(folder.join("stored.jfr"), old).unwrap();
     jlume("convert stored.jfr -o stacks.collapsed -o stacks.pb.gz");
     run(Command::new("gzip").current_dir(folder).args(["-dk", "stacks.pb.gz"]));
+    let mut names =
+        vec!["stored.jfr", "stored.jfr.gz", "stored.jfr.lz4", "stacks.collapsed", "stacks.pb", "stacks.pb.gz"];
+    // A seed repeats a run only on files that are always the same, so new recordings are for the long run.
+    if !super::is_long_run() {
+        for (name, source) in PUBLIC {
+            let Some(corpus) = jlume_testkit::corpus() else { break };
+            std::fs::copy(corpus.join(source), folder.join(name)).unwrap();
+            names.push(name);
+        }
+        return names;
+    }
     let target = Target::start(0, &[]);
     let pid = target.program.pid();
     jlume(&format!("jfr start {pid} --settings profile -d 300ms -o jvm.jfr"));
     run(newest_jdk().tool("jar").current_dir(folder).args(["cMf", "jvm.jfr.zip", "jvm.jfr"]));
-    let mut names = vec!["stored.jfr", "stored.jfr.gz", "stored.jfr.lz4", "jvm.jfr", "jvm.jfr.zip", "stacks.collapsed"];
-    names.extend(["stacks.pb", "stacks.pb.gz"]);
+    names.extend(["jvm.jfr", "jvm.jfr.zip"]);
     if is_installed("perf") {
         let record = |options: &str| format!("perf record -qN -e cpu-clock -F 499 -p {pid} {options} -- sleep 0.2");
         let (plain, copies) = (record("-g -o perf.data"), record("--call-graph dwarf -z -o zstd.data"));
@@ -76,7 +93,7 @@ fn every_format_gives_a_result_or_an_error() {
     let names = originals(folder.path());
     let chunks = folder.path().join("chunks");
     std::fs::create_dir(&chunks).unwrap();
-    std::fs::copy(folder.path().join("jvm.jfr"), chunks.join("whole.jfr")).unwrap();
+    std::fs::copy(folder.path().join("stored.jfr"), chunks.join("whole.jfr")).unwrap();
     for (_, mut dice) in rounds(2) {
         for name in &names {
             let bytes = damage(std::fs::read(folder.path().join(name)).unwrap(), &mut dice);

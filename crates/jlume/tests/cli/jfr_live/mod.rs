@@ -42,10 +42,11 @@ fn check(jdk: &Jdk, pid: u32) -> String {
 
 /// The files of jlume's that are in the JVM's `/tmp`.
 fn leftovers(pid: u32) -> Vec<String> {
-    let inner = jlume_linux::Process::open(pid).unwrap().inner_thread_id(pid).unwrap();
+    let process = jlume_linux::Process::open(pid).unwrap();
+    let (inner, born) = (process.inner_thread_id(pid).unwrap(), process.stat().unwrap().starttime);
     let names = fs::read_dir(format!("/proc/{pid}/root/tmp")).unwrap().flatten().map(|entry| entry.file_name());
     let is_ours =
-        |name: &String| name.starts_with(&format!(".jlume-{inner}-")) || *name == format!(".attach_pid{inner}");
+        |name: &String| name.starts_with(&format!(".jlume-{inner}-{born}-")) || *name == format!(".attach_pid{inner}");
     names.filter_map(|name| name.into_string().ok()).filter(is_ours).collect()
 }
 

@@ -65,6 +65,8 @@ impl Victim {
 
 #[test]
 fn a_kill_at_any_moment_loses_at_most_ten_seconds() {
+    // Another test may be building this, which would hold up the servers.
+    drop(jlume_testkit::Receiver::new("otlp"));
     let (mut java, name) = till(30);
     let (jvm, name) = (Running::ready(&mut java), &name);
     let kill = |seed: u64, pid| {
