@@ -133,7 +133,8 @@ public final class Recorded {
     /** A virtual thread cannot leave its carrier inside a class's initialiser. */
     static final class Pinning {
         static {
-            LockSupport.parkNanos(30_000_000);
+            // A park may end early, or lose its time to the loading of classes.
+            for (int i = 0; i < 3; i++) LockSupport.parkNanos(30_000_000);
         }
     }
 

@@ -103,7 +103,8 @@ fn waits_know_their_lock_holder_and_length() {
             assert_eq!(subject(&profile, &only("Recorded.idle", state).1), "Recorded$Ledger");
         }
         if jdk.version >= 21 {
-            assert!(under(&profile, "jdk.VirtualThreadPinned", "Recorded$Pinning")[0].0.weight > 25_000_000);
+            let pins = under(&profile, "jdk.VirtualThreadPinned", "Recorded$Pinning");
+            assert!(pins.iter().map(|(sample, _)| sample.weight).sum::<u64>() > 25_000_000, "{jdk:?}: {pins:?}");
         }
     }
 }
