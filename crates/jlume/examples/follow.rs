@@ -1,6 +1,7 @@
 //! Prints a JVM's collections as they happen, until it ends: `cargo run --example follow -- TARGET`.
 
 use std::error::Error;
+use std::io::{Write, stdout};
 
 use jlume::capture::discovery;
 use jlume::recorder::{Local, Settings};
@@ -14,7 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     settings.enable(EVENT, &[]);
     for batch in Stream::start(Box::new(Local::attach(&process)?), settings)? {
         for event in batch?.events().filter(|event| &*event.ty().name == EVENT) {
-            println!("a collection took {} µs", event.duration_nanos().unwrap_or_default() / 1000);
+            writeln!(stdout(), "a collection took {} µs", event.duration_nanos().unwrap_or_default() / 1000)?;
         }
     }
     Ok(())
