@@ -85,7 +85,7 @@ fn the_split_holds_for_a_rootless_container_without_privilege_or_perf() {
         let folder = tempfile::tempdir().unwrap();
         let mut container = Container::start(&split::program(newest_jdk()), "chroot", Some(NOBODY));
         let recording = Recording::start(as_nobody(folder.path(), true), container.pid, &["-F", "997"]);
-        let (stacks, messages) = split::check(&mut container.program, recording, 3.0, 3.0);
+        let (stacks, messages) = split::check(&mut container.program, recording, 8.0, 3.0);
         assert!(stacks.percent("split_inner") > 10.0 && !messages.contains("replaced on disk"), "{messages}{stacks}");
     }
 }

@@ -46,9 +46,9 @@ fn under_a_seccomp_filter_it_takes_over_and_finds_the_split_within_three_points(
     for jdk in jdks() {
         let mut program = Running::ready(&mut split::program(jdk));
         let recording = Recording::start(filtered(&jlume()), program.pid(), &["-F", "997"]);
-        let (stacks, messages) = split::check(&mut program, recording, 3.0, 3.0);
+        let (stacks, messages) = split::check(&mut program, recording, 6.0, 3.0);
         assert!(messages.contains("sampler: ptrace, because perf_event_open is denied: a seccomp"), "{messages}");
-        assert!((2850..3150).contains(&stacks.total()), "{} samples for 3 s of CPU\n{messages}", stacks.total());
+        assert!((5700..6300).contains(&stacks.total()), "{} samples for 6 s of CPU\n{messages}", stacks.total());
         assert!(stacks.with("Split.jni").percent("Split.spin;Java_Split_spin;split_outer") > 80.0, "{stacks}");
         assert!(stacks.with("Split.syscall").percent(";[kernel]") > 5.0, "{stacks}");
     }

@@ -24,6 +24,7 @@ use crate::recording::let_run;
 use crate::stacks::{chain, is_in_chain};
 
 const PAGE: u64 = 4096;
+const LEAST_SAMPLES: usize = 300;
 
 pub struct Replay {
     arch: Arch,
@@ -49,10 +50,18 @@ impl Replay {
         let tid = Pid::from_raw(main.cast_signed());
         ptrace::seize(tid, ptrace::Options::empty()).and_then(|()| ptrace::interrupt(tid)).unwrap();
         let (mut samples, mut seen) = (Vec::new(), HashSet::new());
-        for _ in 0..2500 {
+        // A replay has no libraries but the JVM's.
+        let generated: Vec<_> =
+            process.mappings().unwrap().into_iter().filter(|map| map.executable && map.path.is_empty()).collect();
+        let is_generated = |pc| generated.iter().any(|map| (map.start..map.end).contains(&pc));
+        // The thread may spend its first steps in the JVM, or in one loop.
+        for step in 0..100_000 {
+            if step >= 2500 && samples.len() >= LEAST_SAMPLES {
+                break;
+            }
             let stop = waitpid(tid, Some(WaitPidFlag::__WALL)).unwrap();
             let registers = registers(tid);
-            if seen.insert((registers.pc(), registers.sp())) {
+            if is_generated(registers.pc()) && seen.insert((registers.pc(), registers.sp())) {
                 let mut stack = vec![0; 1 << 13];
                 // The stack ends a few pages above the chain.
                 while process.read(registers.sp(), &mut stack).is_err() {
@@ -68,10 +77,6 @@ impl Replay {
         }
         waitpid(tid, Some(WaitPidFlag::__WALL)).and_then(|_| ptrace::detach(tid, None)).unwrap();
         program.signal(Signal::SIGSTOP);
-        // A replay has no libraries but the JVM's.
-        let generated: Vec<_> =
-            process.mappings().unwrap().into_iter().filter(|map| map.executable && map.path.is_empty()).collect();
-        samples.retain(|(registers, _)| generated.iter().any(|map| (map.start..map.end).contains(&registers.pc())));
         Self::record(process, chain, samples)
     }
 
@@ -89,7 +94,7 @@ impl Replay {
             .filter(|(_, walk)| !is_right(walk))
             .collect();
         assert!(
-            walks.len() >= 300 && wrong.is_empty(),
+            walks.len() >= LEAST_SAMPLES && wrong.is_empty(),
             "{} of {}: {:?}",
             wrong.len(),
             walks.len(),
