@@ -48,8 +48,14 @@ fn cpu_time_is_counted_once_and_cut_stacks_say_so() {
     for jdk in jdks() {
         let (bytes, profile) = (planted(jdk), read(planted(jdk)));
         let cpu = profile.table("cpu").unwrap();
-        let ty = if jdk.version >= 25 { "jdk.CPUTimeSample" } else { "jdk.ExecutionSample" };
-        assert_eq!(cpu.total(Weight::Event), count(bytes, ty), "{jdk:?}");
+        // Each chunk has its own better kind, and a short one may have no CPU-time sample.
+        let of_chunk = |chunk: &jlume_jfr::Chunk| {
+            let count = |ty: &str| chunk.events().filter(|event| &*event.ty().name == ty).count() as u64;
+            Some(count("jdk.CPUTimeSample")).filter(|&count| count > 0).unwrap_or_else(|| count("jdk.ExecutionSample"))
+        };
+        let expected: u64 = Recording::open(bytes).unwrap().map_chunks(of_chunk).unwrap().0.iter().sum();
+        assert_eq!(cpu.total(Weight::Event), expected, "{jdk:?}");
+        assert_eq!(count(bytes, "jdk.CPUTimeSample") > 0, jdk.version >= 25);
         assert!(count(bytes, "jdk.ExecutionSample") > 0);
         assert!(jdk.version >= 25 || cpu.event.period == Some(Duration::from_millis(10)), "{:?}", cpu.event);
         assert!(cpu.event.period.is_some());
