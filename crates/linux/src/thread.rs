@@ -68,6 +68,12 @@ impl Process {
         self.proc_file(&format!("task/{tid}/schedstat")).map(TurnsProbe)
     }
 
+    /// How often one of its threads has gone to sleep or been stopped.
+    pub fn sleeps(&self, tid: u32) -> Option<u64> {
+        let status = self.proc_text(&format!("task/{tid}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?.trim().parse().ok()
+    }
+
     /// How one of its threads has been scheduled. Where the kernel does not keep that, only `running` is not zero.
     pub fn turns(&self, tid: u32) -> io::Result<Turns> {
         if let Some(turns) = self.turns_probe(tid).ok().and_then(|probe| probe.read()) {

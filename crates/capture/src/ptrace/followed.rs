@@ -50,6 +50,10 @@ pub(super) struct Watched {
     pub is_carrier: bool,
     /// On the monotonic clock.
     pub first_seen: Duration,
+    /// How often jlume has stopped it.
+    pub stops: u64,
+    /// How often it had slept of its own accord, when that was last asked.
+    sleeps: Option<u64>,
     time: Turns,
     clock: Option<TurnsProbe>,
     last_run: Option<Instant>,
@@ -64,7 +68,7 @@ pub(super) struct Change {
 
 impl Watched {
     fn new(time: Turns) -> Self {
-        let (is_active, last_write, excuse, is_carrier, clock, last_run) = Default::default();
+        let (is_active, last_write, excuse, is_carrier, stops, sleeps, clock, last_run) = Default::default();
         Self {
             account: Account::default(),
             is_active,
@@ -72,6 +76,8 @@ impl Watched {
             excuse,
             is_carrier,
             first_seen: host::monotonic(),
+            stops,
+            sleeps,
             time,
             clock,
             last_run,
@@ -88,6 +94,12 @@ impl Watched {
         self.time = time;
         self.account.add(new);
         Some(new)
+    }
+
+    /// Whether it has not slept since this was last asked.
+    pub fn has_stayed_awake(&mut self, process: &Process, tid: u32) -> bool {
+        let sleeps = process.sleeps(tid).and_then(|sleeps| sleeps.checked_sub(self.stops));
+        std::mem::replace(&mut self.sleeps, sleeps) == sleeps && sleeps.is_some()
     }
 
     fn has_run_lately(&self, now: Instant) -> bool {

@@ -57,10 +57,15 @@ pub(super) fn at(
     tracked.refresh_code(false);
     let java = tracked.java_thread(tid, watched.first_seen);
     let mut look = Look { process: &process, tid, tick, java, watched, tracked, symbols };
-    let Some(Seen { still, walked, found }) = look.try_repeatedly(tracer)? else { return Ok(None) };
+    let Some(Seen { still, walked, mut found }) = look.try_repeatedly(tracer)? else { return Ok(None) };
     // It may have run for a while before the helper got to it, and a stop brings its clock up to date.
     followed.explained += watched.read(&process, tid, Instant::now()).unwrap_or_default();
-    let weight = watched.account.pay(found, host::ticks(stat.stime), terms);
+    let mut weight = watched.account.pay(found, host::ticks(stat.stime), terms);
+    // One that cannot have just woken was running here, if not in the kernel then on its way.
+    if found == Found::DisplacedInKernel && weight == 0 && watched.has_stayed_awake(&process, tid) {
+        found = Found::InUserMode;
+        weight = watched.account.pay(found, host::ticks(stat.stime), terms);
+    }
     if found == Found::WaitingInKernel {
         // A stop before it has run again would find it at the same place, and cost it its turn.
         watched.is_active = false;
@@ -163,6 +168,7 @@ impl Look<'_> {
                 return Ok(Attempt::Missed);
             }
         };
+        self.watched.stops += 1;
         let rest = hold.then(|| self.rest()).flatten().filter(|_| stopped.release()).unwrap_or_default();
         let found = match stopped.waited() {
             _ if !stopped.was_in_kernel() => Found::InUserMode,
