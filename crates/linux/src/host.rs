@@ -92,9 +92,11 @@ pub fn own_thread_time() -> Duration {
 }
 
 /// Has the calling thread, and those that it starts, run as soon as they wake, in turns that are as much shorter. They
-/// get no more CPU time for it. Before Linux 6.12 this does nothing, and is hardly needed.
+/// get no more CPU time for it. Before Linux 6.12 this only makes their timers exact, and no more is needed.
 pub fn wake_promptly() {
     const SHORTEST_TURN_NANOS: u64 = 100_000;
+    // By default a timer may be 50 µs late.
+    let _ = nix::sys::prctl::set_timerslack(1);
     let size = size_of::<libc::sched_attr>();
     // SAFETY: zeroes are a valid `sched_attr`, and each call gets a pointer to one with its size.
     unsafe {

@@ -201,11 +201,9 @@ impl Reader<'_> {
     fn sample(&mut self, running: &mut Vec<u32>, readings: &mut Vec<Reading>, unread: &mut Vec<u32>) {
         let attributes = Attributes::new(EventCode::CPU_CLOCK).sampling(SAMPLE_PERIOD.as_nanos() as u64);
         let is_allowed = |attributes: &Attributes| !running.is_empty() && attributes.probe().is_ok();
-        let Some(mut probe) = [attributes, attributes.user_only()].into_iter().find(is_allowed).and_then(Probe::new)
-        else {
-            return;
-        };
-        probe.aim(running.iter().copied());
+        let Some(attributes) = [attributes, attributes.user_only()].into_iter().find(is_allowed) else { return };
+        let Some(mut probe) = Probe::new(attributes) else { return };
+        probe.aim(attributes, running.iter().copied());
         let start = Instant::now();
         while !running.is_empty() && start.elapsed() < SAMPLE_PATIENCE {
             host::wait(&[], SAMPLE_PERIOD * 2);

@@ -55,7 +55,7 @@ pub(crate) fn around(sampler: Box<dyn Source>, options: &Options, recorder: &mut
     let watch = Watch {
         schedule: Schedule::new(ticks.start, recorder),
         wall: options.has("wall").then(|| Wall::new(ticks, recorder)),
-        kernel_time: recorder.misses_kernel_time.then(|| KernelTime::new(ticks, options.has("cpu"))),
+        kernel_time: recorder.misses_kernel_time.then(|| KernelTime::new(ticks, options.has("cpu"), recorder)),
         samples,
         looks: Ticks { period: ticks.period.max(SHORTEST_INTERVAL), ..ticks },
         next_look: 0,
@@ -82,7 +82,7 @@ impl Watch {
         let last_look = self.looks.time(self.looks.before(now).saturating_sub(1));
         for change in self.schedule.changes(last_look, recorder) {
             self.wall.iter_mut().for_each(|wall| wall.change(change));
-            self.kernel_time.iter_mut().for_each(|kernel_time| kernel_time.change(change, recorder));
+            self.kernel_time.iter_mut().for_each(|kernel_time| kernel_time.change(change));
         }
         for sample in self.samples.take() {
             self.kernel_time.iter_mut().for_each(|kernel_time| kernel_time.add_cpu_sample(&sample, recorder));

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use jlume_linux::host;
 use jlume_testkit::{Jdk, Running, Stacks, as_root, jdks, native_library};
 
 use crate::jlume;
@@ -69,9 +70,12 @@ fn with_the_flag_the_split_holds_for_phases_that_are_inlined_themselves() {
 }
 
 /// `command` for a user without privilege. It goes before other tests, since jlume has to look while the program runs.
-fn unprivileged(command: &Command) -> Command {
-    let mut wrapped = Command::new("nice");
+fn unprivileged(command: &Command, cpus: &[u32]) -> Command {
+    let mut wrapped = Command::new("taskset");
     wrapped.args([
+        "--cpu-list",
+        &cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(","),
+        "nice",
         "-n",
         "-15",
         "setpriv",
@@ -83,10 +87,10 @@ fn unprivileged(command: &Command) -> Command {
     wrapped
 }
 
-fn check_unprivileged(program: &Command, seconds: f64) -> Stacks {
+fn check_unprivileged(program: &Command, cpus: &[u32], seconds: f64) -> Stacks {
     let folder = tempfile::tempdir().unwrap();
-    let mut program = Running::ready(&mut unprivileged(program));
-    let jlume = unprivileged(&public_jlume(folder.path()));
+    let mut program = Running::ready(&mut unprivileged(program, cpus));
+    let jlume = unprivileged(&public_jlume(folder.path()), cpus);
     let recording = Recording::start(jlume, program.pid(), &["-F", "997", "--sampler", "perf"]);
     let (stacks, _) = check(&mut program, recording, seconds, 3.0);
     let expected = seconds * crate::recording::slowdown() * 997.0;
@@ -97,8 +101,10 @@ fn check_unprivileged(program: &Command, seconds: f64) -> Stacks {
 #[test]
 fn without_privilege_time_in_system_calls_goes_to_their_callers() {
     if as_root() {
-        for jdk in jdks().iter().skip(2) {
-            let stacks = check_unprivileged(&program(jdk), 2.5);
+        let all = host::cpus().unwrap();
+        // On one CPU each look takes the program's own.
+        for (jdk, cpus) in jdks().iter().skip(2).zip([&all[..], &all[..1]].into_iter().cycle()) {
+            let stacks = check_unprivileged(&program(jdk), cpus, 2.5);
             assert!(stacks.with("Split.syscall").percent("readBytes;") > 70.0, "{stacks}");
             assert!(stacks.with("Split.jni").percent("[kernel]") < 10.0, "{stacks}");
         }
@@ -109,6 +115,6 @@ fn without_privilege_time_in_system_calls_goes_to_their_callers() {
 fn without_privilege_the_split_holds_between_calls_of_all_lengths_and_page_faults() {
     if as_root() {
         let flags = ["-Dkernel=true", "-XX:CompileCommand=dontinline,Split::touch"];
-        check_unprivileged(&program_with(&jdks()[0], &flags), 6.0);
+        check_unprivileged(&program_with(&jdks()[0], &flags), &host::cpus().unwrap(), 6.0);
     }
 }

@@ -41,6 +41,7 @@ struct Window {
     end: Duration,
     cpu_time: Duration,
     calls: Vec<Evidence>,
+    faults: Vec<CpuSample>,
     /// What was used in it, unless the thread has ended before that could be read.
     used: Option<Usage>,
 }
@@ -96,15 +97,16 @@ impl Account {
         self.recent.push_front(sample);
     }
 
-    /// Ends a window at which the thread has this usage, and says whether page faults may have cost much of it.
-    pub fn close_window(&mut self, end: Duration, cpu_time: Duration, usage: Option<Usage>) -> bool {
+    /// Ends a window at which the thread has this usage, and returns its page faults if they may have cost much of it.
+    pub fn close_window(&mut self, end: Duration, cpu_time: Duration, usage: Option<Usage>) -> Option<u64> {
         let used = usage.map(|usage| {
             let before = std::mem::replace(&mut self.read, usage);
             let system_time = usage.system_time.saturating_sub(before.system_time);
             Usage { system_time, faults: usage.faults.saturating_sub(before.faults) }
         });
-        self.closed = Some(Window { end, cpu_time, calls: std::mem::take(&mut self.calls), used });
-        used.is_some_and(|used| used.faults >= MANY_FAULTS && !used.system_time.is_zero())
+        let (calls, faults) = (std::mem::take(&mut self.calls), std::mem::take(&mut self.faults));
+        self.closed = Some(Window { end, cpu_time, calls, faults, used });
+        used.filter(|used| used.faults >= MANY_FAULTS && !used.system_time.is_zero()).map(|used| used.faults)
     }
 
     pub fn has_closed_window(&self) -> bool {
@@ -118,7 +120,7 @@ impl Account {
 
     /// Shares out the closed window's dropped ticks between its calls and the page faults.
     pub fn pay(&mut self, sites: &mut Sites, period: Duration, samples: &mut Vec<CpuSample>) {
-        let Some(Window { end, cpu_time, calls, used }) = self.closed.take() else { return };
+        let Some(Window { end, cpu_time, calls, faults, used }) = self.closed.take() else { return };
         let dropped_before = self.dropped();
         self.unsampled += cpu_time.div_duration_f64(period);
         for (_, site) in self.uncounted.extract_if(.., |(time, _)| *time <= end) {
@@ -130,7 +132,8 @@ impl Account {
         let in_calls: f64 = calls.iter().map(in_kernel).sum();
         self.system_time += used.map_or(in_calls, |used| used.system_time.div_duration_f64(period));
         self.debt += self.dropped() - dropped_before;
-        let faults = std::mem::take(&mut self.faults);
+        // Faults are sampled only after a window has had many, so the next one stands in for that.
+        let faults = if faults.is_empty() { &self.faults } else { &faults };
         let fault_count = used.filter(|_| !faults.is_empty()).map_or(0, |used| used.faults);
         let likely_faults = (self.debt - in_calls).clamp(0.0, fault_count as f64 * SLOW_FAULT.div_duration_f64(period));
         let to_calls = (self.debt - likely_faults).clamp(0.0, in_calls * MOST_SCALE);

@@ -6,23 +6,25 @@
 //! thread with many page faults has those sampled, which needs no privilege.
 
 mod account;
+mod faults;
 mod sites;
+mod waking;
 
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
-use jlume_linux::host;
-use jlume_linux::perf::NamedEvent;
+use jlume_linux::{Process, host};
 use jlume_model::{FrameKind, Sample};
 use jlume_unwind::End;
 use jlume_unwind::hotspot::JavaThread;
 
 use self::account::{Account, Evidence, Usage};
+use self::faults::Faults;
 use self::sites::{Site, Sites};
+use self::waking::Waking;
 use super::Ticks;
 use super::schedule::{Change, Turn};
 use super::tap::{CPU, CpuSample};
-use crate::perf::probe::Probe;
 use crate::recorder::Recorder;
 use crate::still::Still;
 use crate::virtual_threads;
@@ -31,10 +33,7 @@ use crate::virtual_threads;
 const WINDOW: Duration = Duration::from_millis(250);
 /// A thread that has run for less cannot have gained much system time, which has a resolution of 10 ms.
 const LEAST_CPU_TIME: Duration = Duration::from_millis(5);
-/// If jlume runs this soon after a look was due, its timer has taken a thread's CPU, mostly at an arbitrary place. Any
-/// other switch is at a place where the kernel likes to switch, which says nothing of where time goes.
-const WAKING_TIME: Duration = Duration::from_micros(250);
-/// Such a thread is still only looked at once that has happened this often in a row, as it does on a single CPU.
+/// A thread whose CPU jlume has taken is only looked at once that has happened this often in a row, as on a single CPU.
 const MAKING_WAY: u32 = 4;
 /// A call may end while its stack is being copied. The thread is then mostly in the next one.
 const ATTEMPTS: usize = 4;
@@ -43,10 +42,6 @@ const BATCH: usize = 64;
 /// After this many looks that found no thread running, only one look in `IDLE_STRIDE` is made.
 const IDLE_LOOKS: u32 = 25;
 const IDLE_STRIDE: u64 = 5;
-/// Page faults are sampled this often, on at most this many threads, for this long after a thread has had many.
-const FAULT_HERTZ: u32 = 50;
-const MOST_FAULTING: usize = 16;
-const FAULTING_TIME: Duration = Duration::from_secs(5);
 
 struct Watched {
     pid: u32,
@@ -65,8 +60,8 @@ struct Watched {
 }
 
 impl Watched {
-    fn is_worth_a_look(&mut self, due: Duration, now: Duration) -> bool {
-        let has_made_way = self.turn == Turn::Ready && self.since >= due && now < due + WAKING_TIME;
+    fn is_worth_a_look(&mut self, due: Duration, now: Duration, waking: &mut Waking) -> bool {
+        let has_made_way = self.turn == Turn::Ready && waking.is_prompt(due, self.since, now);
         self.made_way = if self.turn == Turn::Running { 0 } else { self.made_way.saturating_add(has_made_way.into()) };
         self.turn == Turn::Running || has_made_way && self.made_way >= MAKING_WAY
     }
@@ -94,22 +89,40 @@ pub(super) struct KernelTime {
     /// Whether the samples go in the profile too.
     is_recorded: bool,
     threads: HashMap<u32, Watched>,
+    /// What each thread had used at the start, until the scheduler tells of it.
+    first_usage: HashMap<u32, Usage>,
     /// The threads that have had a CPU since the last look.
     running: HashSet<u32>,
     copies: Vec<Copied>,
     sites: Sites,
-    /// The threads whose page faults are sampled, and until when.
-    faulting: HashMap<u32, Duration>,
-    probe: Option<Probe>,
+    waking: Waking,
+    faults: Faults,
     idle_looks: u32,
     window_end: Duration,
 }
 
 impl KernelTime {
-    pub fn new(ticks: Ticks, is_recorded: bool) -> Self {
-        let (threads, running, copies, sites, faulting, probe, idle_looks) = Default::default();
+    pub fn new(ticks: Ticks, is_recorded: bool, recorder: &Recorder) -> Self {
+        let mut first_usage = HashMap::new();
+        for process in recorder.running() {
+            let threads = process.threads().unwrap_or_default().into_iter();
+            first_usage.extend(threads.filter_map(|tid| Some((tid, usage(process, tid)?))));
+        }
+        let (threads, running, copies, sites, waking, faults, idle_looks) = Default::default();
         let window_end = ticks.start + WINDOW;
-        Self { ticks, is_recorded, threads, running, copies, sites, faulting, probe, idle_looks, window_end }
+        Self {
+            ticks,
+            is_recorded,
+            threads,
+            first_usage,
+            running,
+            copies,
+            sites,
+            waking,
+            faults,
+            idle_looks,
+            window_end,
+        }
     }
 
     /// How many of the next looks it can do without.
@@ -117,11 +130,10 @@ impl KernelTime {
         if self.idle_looks > IDLE_LOOKS { IDLE_STRIDE - 1 } else { 0 }
     }
 
-    pub fn change(&mut self, Change { pid, tid, time, turn }: Change, recorder: &Recorder) {
+    pub fn change(&mut self, Change { pid, tid, time, turn }: Change) {
         let thread = self.threads.entry(tid).or_insert_with(|| {
-            let before = (time <= self.ticks.start).then(|| usage(pid, tid, recorder)).flatten();
             let (java, unseen, unread, made_way) = Default::default();
-            let account = Account::new(before.unwrap_or_default());
+            let account = Account::new(self.first_usage.remove(&tid).unwrap_or_default());
             Watched { pid, first_seen: time, java, turn, since: time, unseen, unread, made_way, account }
         });
         thread.count_until(time);
@@ -142,7 +154,7 @@ impl KernelTime {
         self.idle_looks = self.idle_looks.saturating_add(1);
         self.running.retain(|&tid| {
             let Some(thread) = self.threads.get_mut(&tid) else { return false };
-            if thread.is_worth_a_look(due, now) {
+            if thread.is_worth_a_look(due, now, &mut self.waking) {
                 thread.count_until(now);
                 let (pid, weight) = (thread.pid, Some(std::mem::take(&mut thread.unseen)));
                 self.copies.extend(copy(tid, thread, recorder).map(|still| Copied { pid, time: now, still, weight }));
@@ -150,7 +162,7 @@ impl KernelTime {
             }
             thread.turn == Turn::Running
         });
-        for (time, still) in self.probe.iter_mut().flat_map(Probe::take) {
+        for (time, still) in self.faults.take() {
             self.copies.extend(self.threads.get(&still.tid).map(|thread| Copied {
                 pid: thread.pid,
                 time,
@@ -165,11 +177,8 @@ impl KernelTime {
             return Vec::new();
         }
         self.window_end = now + WINDOW;
-        let faulting = self.faulting.len();
         let samples = self.close_window(now, false, recorder);
-        if self.faulting.len() != faulting || self.faulting.values().any(|until| *until <= now) {
-            self.aim_probe(now);
-        }
+        self.faults.aim(now);
         samples
     }
 
@@ -221,11 +230,10 @@ impl KernelTime {
             thread.account.pay(&mut self.sites, self.ticks.period, &mut samples);
             if thread.unread >= LEAST_CPU_TIME || (is_last || has_ended) && !thread.unread.is_zero() {
                 let cpu_time = std::mem::take(&mut thread.unread);
-                let usage = usage(thread.pid, tid, recorder).filter(|_| !has_ended);
-                if thread.account.close_window(now, cpu_time, usage)
-                    && (self.faulting.len() < MOST_FAULTING || self.faulting.contains_key(&tid))
-                {
-                    self.faulting.insert(tid, now + FAULTING_TIME);
+                let process = recorder.processes.get(&thread.pid).and_then(|tracked| tracked.target.process());
+                let usage = process.filter(|_| !has_ended).and_then(|process| usage(process, tid));
+                if let Some(count) = thread.account.close_window(now, cpu_time, usage) {
+                    self.faults.add(tid, count, now);
                 }
             }
             if is_last {
@@ -253,22 +261,10 @@ impl KernelTime {
         let table = recorder.profile.tables.iter_mut().find(|table| table.event.name == CPU);
         table.filter(|_| self.is_recorded).into_iter().for_each(|table| table.samples.push(row));
     }
-
-    fn aim_probe(&mut self, now: Duration) {
-        self.faulting.retain(|_, until| *until > now);
-        if self.faulting.is_empty() {
-            self.probe = None;
-            return;
-        }
-        let attributes =
-            || Some(NamedEvent::parse("page-faults").ok()?.attributes().user_only().sampling_at(FAULT_HERTZ));
-        self.probe = self.probe.take().or_else(|| Probe::new(attributes()?));
-        self.probe.iter_mut().for_each(|probe| probe.aim(self.faulting.keys().copied()));
-    }
 }
 
-fn usage(pid: u32, tid: u32, recorder: &Recorder) -> Option<Usage> {
-    let stat = recorder.processes.get(&pid)?.target.process()?.thread_stat(tid).ok()?;
+fn usage(process: &Process, tid: u32) -> Option<Usage> {
+    let stat = process.thread_stat(tid).ok()?;
     Some(Usage { system_time: host::ticks(stat.stime), faults: stat.minflt + stat.majflt })
 }
 
