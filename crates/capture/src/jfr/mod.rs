@@ -189,8 +189,12 @@ impl Session {
                 self.ids.update();
                 match self.lease.renew() {
                     Ok(part) => _ = parts.send(read(&part, &self.wanted, &self.ids, false)?),
+                    Err(error @ recorder::Error::NoRoom(_)) => {
+                        ending.provenance.note(format!("Flight Recorder was stopped early: {error}."));
+                        break;
+                    }
                     // A JVM that is stopped or busy is asked again, and a lapse noted if it comes to one.
-                    Err(error) if self.lease.is_due() && !matches!(error, recorder::Error::NoRoom(_)) => {}
+                    Err(_) if self.lease.is_due() => {}
                     Err(error) => {
                         ending.provenance.note(format!("Some of Flight Recorder's events are missing: {error}."))
                     }

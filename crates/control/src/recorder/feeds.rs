@@ -60,6 +60,9 @@ impl Feed for Rotation {
 
 /// A call fails a moment before an exiting JVM is gone.
 fn ended_or(error: Error, mut is_alive: impl FnMut() -> bool) -> Result<bool, Error> {
+    if let Error::NoRoom(_) = error {
+        return Err(error);
+    }
     for _ in 0..20 {
         if !is_alive() {
             return Ok(false);

@@ -106,10 +106,10 @@ impl Lease {
         Ok(self.current.replace(next))
     }
 
-    /// Whether it is time to [`Self::renew`].
-    pub fn is_due(&self) -> bool {
+    /// Whether it is time to [`Self::renew`]. Ask often: on a small disk that is also what frees it.
+    pub fn is_due(&mut self) -> bool {
         let lasts_to_the_end = self.end.is_some_and(|end| end + Self::GRACE <= self.renewed + Self::TERM);
-        self.renewed.elapsed() >= Self::RENEWAL && !lasts_to_the_end
+        self.renewed.elapsed() >= Self::RENEWAL && !lasts_to_the_end || self.recorder.is_short_of_room()
     }
 
     /// Whether the recording has ended by itself, so that events are being missed.
@@ -122,7 +122,8 @@ impl Lease {
         self.recorder.is_alive()
     }
 
-    /// Goes on recording without a gap, and returns what has been recorded since the last time.
+    /// Goes on recording without a gap, and returns what has been recorded since the last time. After
+    /// [`Error::NoRoom`], finish at once.
     pub fn renew(&mut self) -> Result<Part, Error> {
         let previous = self.start_next(self.end.map(|end| end.saturating_duration_since(Instant::now())))?;
         self.take(previous)

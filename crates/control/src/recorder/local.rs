@@ -13,6 +13,7 @@ use jlume_linux::Process;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::feeds::{Feed, Repository, Rotation};
+use super::room::Room;
 use super::{Base, Configuration, Error, Limits, Recorder, Recording, Settings, State};
 use crate::attach::{self, Attached, TempFolder, names_in, open_written};
 
@@ -28,6 +29,7 @@ pub struct Local {
     prefix: String,
     /// The files that the recordings started here write when they end, by recording name.
     destinations: HashMap<String, File>,
+    room: Room,
     /// The files that the JVM was started with, which go when this does.
     _preset: Vec<TempPath>,
 }
@@ -44,15 +46,21 @@ impl Local {
         recording: &Recording,
         destination: NamedTempFile,
         jfc: NamedTempFile,
+        room: Room,
     ) -> Result<Self, Error> {
         let (file, path) = destination.into_parts();
         let destinations = [(recording.name.clone(), file)].into();
-        Ok(Self { destinations, _preset: vec![path, jfc.into_temp_path()], ..Self::new(Attached::later(process)?)? })
+        Ok(Self {
+            destinations,
+            room,
+            _preset: vec![path, jfc.into_temp_path()],
+            ..Self::new(Attached::later(process)?)?
+        })
     }
 
     fn new(jvm: Attached) -> Result<Self, Error> {
         let prefix = format!(".jlume-{}-{}-", jvm.inner_pid(), jvm.process().stat()?.starttime);
-        Ok(Self { jvm, prefix, destinations: HashMap::new(), _preset: Vec::new() })
+        Ok(Self { jvm, prefix, destinations: HashMap::new(), room: Room::default(), _preset: Vec::new() })
     }
 
     /// The folder where the JVM writes its chunks, once it has one.
@@ -146,13 +154,12 @@ impl Local {
     }
 
     /// The JVM writes to its repository, which it makes in `java.io.tmpdir`, and copies that to our file.
-    fn check_room(&self, configuration: &Configuration) -> Result<(), Error> {
+    fn find_room(&self, configuration: &Configuration) -> Result<Room, Error> {
         let repository = configuration.repository().map(str::to_owned).or_else(|| {
             let properties = self.jvm.command("VM.system_properties").ok()?;
             properties.lines().find_map(|line| line.strip_prefix("java.io.tmpdir=")).map(str::to_owned)
         });
-        let mut folders = repository.into_iter().chain([TempFolder::path("")]);
-        folders.try_for_each(|folder| super::check_room(self.jvm.process(), &folder))
+        Room::to_start(self.jvm.process(), repository.into_iter().chain([TempFolder::path("")]))
     }
 
     fn start_with(&self, mut line: String, settings: &Settings) -> Result<u64, Error> {
@@ -221,11 +228,14 @@ impl Recorder for Local {
         Ok(recordings)
     }
 
-    fn start(&mut self, name: &str, settings: &Settings, limits: Limits) -> Result<Recording, Error> {
+    fn start(&mut self, name: &str, settings: &Settings, mut limits: Limits) -> Result<Recording, Error> {
         super::check_name(name)?;
         let configuration = configuration(&self.jvm);
         self.remove_leftovers()?;
-        self.check_room(&configuration)?;
+        self.room = self.find_room(&configuration)?;
+        if !name.contains(super::lease::NAME) {
+            limits.max_size = limits.max_size.or(self.room.most_to_keep());
+        }
         if configuration.can_deepen() {
             self.jvm.command(&format!("JFR.configure {}", Configuration::DEEPEN))?;
         }
@@ -269,6 +279,10 @@ impl Recorder for Local {
 
     fn is_alive(&mut self) -> bool {
         self.jvm.process().is_alive()
+    }
+
+    fn is_short_of_room(&mut self) -> bool {
+        self.room.is_running_out(self.jvm.process())
     }
 
     fn feed(mut self: Box<Self>, settings: Settings) -> Result<Box<dyn Feed>, Error> {

@@ -5,6 +5,7 @@ mod lease;
 mod local;
 mod preset;
 mod remote;
+mod room;
 mod settings;
 mod spool;
 
@@ -13,7 +14,6 @@ use std::io;
 use std::time::Duration;
 
 pub(crate) use feeds::Feed;
-use jlume_linux::Process;
 
 pub use lease::{Lease, Part};
 pub use local::Local;
@@ -26,8 +26,6 @@ use crate::{attach, jmx};
 
 /// The most bytes that are taken from a JVM in one piece.
 const MAX_RECORDING: u64 = 16 << 30;
-/// What a JVM needs to be able to write: a chunk of the usual size, and a little more.
-const LEAST_ROOM: u64 = 16 << 20;
 
 /// Why Flight Recorder did not do as asked.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +47,7 @@ pub enum Error {
     #[error(
         "the JVM's folder {0} has less than {mib} MiB free, and a JVM shuts down if Flight Recorder fills its disk; \
          make room there",
-        mib = LEAST_ROOM >> 20
+        mib = room::LEAST >> 20
     )]
     NoRoom(String),
     #[error("the recording is empty, as the JVM was killed before it could write it")]
@@ -138,7 +136,8 @@ pub trait Recorder: Send {
     /// Every recording, whoever started it.
     fn list(&mut self) -> Result<Vec<Recording>, Error>;
 
-    /// Starts a recording, with stacks of 2,048 frames if the JVM has not yet settled on its default of 64.
+    /// Starts a recording, with stacks of 2,048 frames if the JVM has not yet settled on its default of 64. On a
+    /// small disk it may get a `max_size` that was not asked for.
     fn start(&mut self, name: &str, settings: &Settings, limits: Limits) -> Result<Recording, Error>;
 
     /// Copies what a recording holds, and leaves it as it is.
@@ -153,6 +152,11 @@ pub trait Recorder: Send {
     /// Whether the JVM is still there.
     fn is_alive(&mut self) -> bool;
 
+    /// Whether the JVM's disk is known to be too full to go on with the recording that was started last.
+    fn is_short_of_room(&mut self) -> bool {
+        false
+    }
+
     /// Starts a recording whose data is wanted as it is written.
     #[doc(hidden)]
     fn feed(self: Box<Self>, settings: Settings) -> Result<Box<dyn Feed>, Error>;
@@ -163,12 +167,6 @@ fn check_name(name: &str) -> Result<(), Error> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || " ._-:".contains(c));
     let is_valid = is_plain && (1..=100).contains(&name.len()) && name.parse::<i64>().is_err();
     if is_valid { Ok(()) } else { Err(Error::BadName) }
-}
-
-/// Fails if one of the process's folders is nearly full.
-fn check_room(process: &Process, folder: &str) -> Result<(), Error> {
-    let is_full = attach::room_in(process, folder).is_some_and(|room| room < LEAST_ROOM);
-    if is_full { Err(Error::NoRoom(folder.to_owned())) } else { Ok(()) }
 }
 
 /// Flight Recorder counts in whole seconds.

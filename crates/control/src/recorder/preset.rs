@@ -6,6 +6,7 @@ use std::time::Duration;
 use jlume_linux::Process;
 use tempfile::{Builder, NamedTempFile};
 
+use super::room::Room;
 use super::{Configuration, Error, Lease, Limits, Local, Recording, Settings, State};
 use crate::attach::{TempFolder, claim};
 
@@ -18,6 +19,7 @@ pub struct Preset {
     duration: Option<Duration>,
     jfc: NamedTempFile,
     destination: NamedTempFile,
+    room: Room,
 }
 
 impl Preset {
@@ -26,15 +28,14 @@ impl Preset {
     pub fn new(settings: Settings, duration: Option<Duration>, repository: Option<&str>) -> Result<Self, Error> {
         let own = Process::open(std::process::id())?;
         remove_leftovers(&own);
-        super::check_room(&own, &TempFolder::path(""))?;
-        repository.map_or(Ok(()), |folder| super::check_room(&own, folder))?;
+        let room = Room::to_start(&own, repository.map(str::to_owned).into_iter().chain([TempFolder::path("")]))?;
         let file = |ending| {
             let file = Builder::new().prefix(PREFIX).suffix(ending).tempfile_in(TempFolder::path(""));
             file.inspect(|file| claim(file.as_file()))
         };
         let mut jfc = file(".jfc")?;
         jfc.write_all(settings.changes_as_jfc().as_bytes())?;
-        Ok(Self { name: Lease::new_name(), settings, duration, jfc, destination: file(".jfr")? })
+        Ok(Self { name: Lease::new_name(), settings, duration, jfc, destination: file(".jfr")?, room })
     }
 
     /// The flags to give `java`.
@@ -52,7 +53,7 @@ impl Preset {
     pub fn adopt(self, process: &Process) -> Result<Lease, Error> {
         let limits = Limits { duration: Some(Lease::term(self.duration)), ..Limits::default() };
         let recording = Recording { id: None, name: self.name, state: State::Running, limits };
-        let local = Local::adopt(process, &recording, self.destination, self.jfc)?;
+        let local = Local::adopt(process, &recording, self.destination, self.jfc, self.room)?;
         Ok(Lease::adopt(Box::new(local), self.settings, self.duration, recording))
     }
 }

@@ -3,6 +3,7 @@
 mod attach;
 mod jmx;
 mod record;
+mod room;
 
 use std::fs;
 use std::path::Path;

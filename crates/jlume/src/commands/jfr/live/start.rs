@@ -12,6 +12,9 @@ use super::{DEFAULT_NAME, fetch};
 use crate::interrupt::Interrupt;
 use crate::{duration, say};
 
+/// How often the JVM and its disk are looked at.
+const POLL: Duration = Duration::from_millis(250);
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -46,19 +49,26 @@ pub fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     settings.check_supported_by(recorder.java_version()?)?;
     let name = free_name(&mut *recorder, args.name.as_deref())?;
     ensure!(interrupt.signal().is_none(), "interrupted before the recording started");
-    let mut limits = Limits { duration: args.duration, max_age: args.max_age, max_size: args.max_size };
+    // With an output, the JVM's own deadline only matters if jlume is killed.
+    let grace = if destination.is_some() { Lease::GRACE } else { Duration::ZERO };
+    let duration = args.duration.map(|duration| duration + grace);
+    let limits = Limits { duration, max_age: args.max_age, max_size: args.max_size };
+    let recording = recorder.start(&name, &settings, limits)?;
+    if let Some(size) = recording.limits.max_size.filter(|_| args.max_size.is_none()) {
+        say(&format!("The JVM's disk is small, so it keeps the last {} MiB; --max-size changes that.", size >> 20));
+    }
     let Some((destination, duration)) = destination.zip(args.duration) else {
-        recorder.start(&name, &settings, limits)?;
         say(&format!("Started recording \"{name}\". `jlume jfr dump` copies it, and `jlume jfr stop` ends it."));
         return Ok(());
     };
-    // The JVM's own deadline only matters if jlume is killed.
-    limits.duration = Some(duration + Lease::GRACE);
-    let recording = recorder.start(&name, &settings, limits)?;
     let end = Instant::now() + duration;
     say(&format!("Recording \"{name}\" for {duration:?}. Ctrl-C ends it sooner."));
     while let Some(left) = end.checked_duration_since(Instant::now()) {
-        if interrupt.wait(left.min(Duration::from_secs(1))) || !recorder.is_alive() {
+        if interrupt.wait(left.min(POLL)) || !recorder.is_alive() {
+            break;
+        }
+        if recorder.is_short_of_room() {
+            say("The recording ends early, as the JVM's disk is filling up; make room there.");
             break;
         }
     }
