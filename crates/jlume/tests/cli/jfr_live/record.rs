@@ -214,7 +214,8 @@ fn the_jfr_sampler_sees_deep_stacks_when_asked_for_or_when_nothing_else_is_allow
     let mut denied = Command::new(without("process_vm_readv"));
     denied.arg(env!("CARGO_BIN_EXE_jlume"));
     for (jdk, jlume, arguments) in [(&jdks()[0], jlume(), &["--sampler", "jfr"][..]), (newest_jdk(), denied, &[])] {
-        let mut jvm = planted(jdk, &[], &[]);
+        // JDK 8's sampler may drop nearly all stacks in a loop that has just been compiled.
+        let mut jvm = planted(jdk, &[], if jdk.version == 8 { &["-Xint"] } else { &[] });
         let recording = Recording::start(jlume, jvm.pid(), arguments);
         jvm.send("deep");
         let_run(jvm.pid(), 0.7);
