@@ -48,16 +48,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut entries: Vec<_> = NamedEvent::all().into_iter().map(entry).collect();
     let tracepoints = NamedEvent::tracepoints();
     let names = tracepoints.as_deref().unwrap_or_default();
-    // Closing a tracepoint takes the kernel tens of milliseconds, so one is tried for all.
-    let tried = names.iter().find(|name| name.starts_with("sched:")).or(names.first());
-    if let Some(tried) = tried {
-        let outcome = status(&NamedEvent::parse(tried)?);
-        let status = |name: &String| outcome.clone().map(|_| name.clone());
-        entries.extend(names.iter().map(|name| Entry {
+    // Closing a tracepoint takes the kernel tens of milliseconds. Counting one needs the rights of any event that happens
+    // in the kernel, and to read its id.
+    if let Some(first) = names.first() {
+        NamedEvent::parse(first)?;
+        let outcome = status(&NamedEvent::parse("context-switches")?);
+        let entry = |name: &String| Entry {
             name: name.clone(),
             group: EventGroup::Tracepoint,
-            status: status(name),
-        }));
+            status: outcome.clone().map(|_| name.clone()),
+        };
+        entries.extend(names.iter().map(entry));
     }
     let no_tracepoints = tracepoints.err().map(|error| error.to_string());
     let text =

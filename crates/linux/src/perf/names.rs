@@ -154,13 +154,13 @@ impl NamedEvent {
 
     /// The name of every tracepoint.
     pub fn tracepoints() -> Result<Vec<String>, NameError> {
-        let root = tracing()?;
-        let of_system = |system: String| {
-            let folder = root.join(&system);
-            let events = entries(&folder).into_iter().filter(move |event| folder.join(event).join("id").exists());
-            events.map(move |event| format!("{system}:{event}"))
-        };
-        Ok(entries(root).into_iter().flat_map(of_system).collect())
+        let list = fs::read_to_string(tracing()?.join("available_events")).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => NameError::TracingDenied,
+            _ => NameError::NoTracing,
+        })?;
+        let mut names: Vec<_> = list.lines().map(str::to_owned).collect();
+        names.sort_unstable();
+        Ok(names)
     }
 
     /// Whether the name says in which modes to count.
