@@ -169,4 +169,9 @@ impl Sums {
         }
         rows.push(sample);
     }
+
+    /// Adds no more to the rows from before `time`, which keeps it quick where samples come roughly in order.
+    pub fn close_before(&mut self, rows: &[Sample], time: Timestamp) {
+        self.rows.retain(|id| rows[id.index()].time.is_none_or(|then| then >= time));
+    }
 }

@@ -124,6 +124,7 @@ impl<'a> Reader<'a> {
 
     fn read_chunk(&mut self, chunk: &Chunk, facts: &mut Facts) -> Result<(), Error> {
         let census = Census::take(chunk);
+        self.tables.begin_chunk(stored::timestamp(chunk.header().start_nanos));
         facts.update(chunk, &census);
         let mut resolver = Resolver::new(chunk, facts.is_stored, std::mem::take(&mut self.profile.symbols));
         let declared = if facts.is_stored {

@@ -62,6 +62,8 @@ pub(super) struct Table {
     level: u32,
     /// The nanoseconds to which times are rounded, or 0.
     step: u64,
+    /// The start of the step before which rows were last closed.
+    closed_until: u64,
     mean_period: MeanPeriod,
     /// How many samples came since the period was last set.
     unaccounted: u64,
@@ -96,9 +98,28 @@ impl Table {
             Times::Exact => self.rows.push(sample),
             Times::Bounded => {
                 self.insert_rounded(sample);
-                if self.rows.len() > EXACT_ROWS << self.level && self.steps(self.level + 1) >= FEWEST_STEPS {
-                    self.coarsen(self.level + 1);
-                }
+                self.keep_in_bounds();
+            }
+        }
+    }
+
+    #[inline]
+    fn keep_in_bounds(&mut self) {
+        if self.rows.len() > EXACT_ROWS << self.level && self.steps(self.level + 1) >= FEWEST_STEPS {
+            self.coarsen(self.level + 1);
+        }
+    }
+
+    /// Adds the rows of a table of this level or a lower one.
+    fn append(&mut self, rows: impl Iterator<Item = Sample>, level: u32) {
+        // Rows that are already rounded, and later than all here, have nothing to be added to.
+        let latest = self.rows.iter().filter_map(|row| row.time).max();
+        for row in rows {
+            if level > 0 && level == self.level && row.time > latest {
+                self.rows.push(row);
+                self.keep_in_bounds();
+            } else {
+                self.insert(row);
             }
         }
     }
@@ -246,11 +267,24 @@ impl Tables {
                 extent: self.extent,
                 level: 0,
                 step: 0,
+                closed_until: 0,
                 mean_period: MeanPeriod::default(),
                 unaccounted: 0,
             }),
         }
         index
+    }
+
+    /// Tells that the samples which follow are mostly from `start` on.
+    pub fn begin_chunk(&mut self, start: Timestamp) {
+        for table in self.tables.iter_mut().filter(|table| table.step > 0) {
+            let step = table.bucket(start).start;
+            // Files that are joined may cover the same time again, and then all rows stay open.
+            if step > table.closed_until {
+                table.closed_until = step;
+                table.sums.close_before(&table.rows, Timestamp::from_nanos(step));
+            }
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -276,7 +310,7 @@ impl Tables {
             }
             let rows = theirs.rows.iter().map(&mut import);
             if theirs.objects.is_empty() {
-                rows.for_each(|row| ours.insert(row));
+                ours.append(rows, theirs.level);
             } else {
                 rows.zip(theirs.objects).for_each(|(row, ticks)| ours.add_object(row, ticks));
             }
