@@ -25,20 +25,20 @@ fn recording(jdk: &Jdk) -> PathBuf {
     if !made.contains(&jdk.version) {
         let flags = ["-Xmx64m", "-XX:+UseG1GC", "-XX:NativeMemoryTracking=summary", &format!("-Duser.timezone={ZONE}")];
         let record = || run(jdk.workload("EveryEvent", &flags).env_clear().env("SHOP", "open").arg(&path));
-        assert!((0..5).map(|_| record()).any(|_| has_every_method(&path)), "JDK {}", jdk.version);
+        assert!((0..10).map(|_| record()).any(|_| has_top_methods(&path)), "JDK {}", jdk.version);
         made.push(jdk.version);
     }
     path
 }
 
-/// Now and then a JVM leaves a frame's method out of its chunk, and the JDK's tool then fails.
-fn has_every_method(file: &Path) -> bool {
-    let is_whole = |chunk: &jlume_jfr::Chunk| {
-        let mut frames = chunk.events().flat_map(|event| event.get("stackTrace").get("frames").items());
-        frames.all(|frame| frame.get("method").get("type").as_object().is_some())
+/// JDK 8 leaves a few methods out of its chunks, and the JDK's tool fails if one is among the five that it prints.
+fn has_top_methods(file: &Path) -> bool {
+    let is_printable = |event: jlume_jfr::Event| {
+        let methods = event.get("stackTrace").get("frames").items().map(|frame| frame.get("method"));
+        methods.filter(|method| !method.get("hidden").is_true()).take(5).all(|method| method.as_object().is_some())
     };
     let bytes = std::fs::read(file).unwrap();
-    jlume_jfr::Recording::open(&bytes).unwrap().chunks().all(|chunk| is_whole(&chunk.unwrap()))
+    jlume_jfr::Recording::open(&bytes).unwrap().chunks().all(|chunk| chunk.unwrap().events().all(is_printable))
 }
 
 fn ours(args: &[&str], file: &Path) -> String {
