@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use jlume_linux::perf::{EventSet, NamedEvent, Reading, Subject};
+use jlume_linux::thread::Turns;
 use jlume_linux::{Process, host};
 use jlume_model::names;
 
@@ -22,12 +23,9 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    fn of_thread(process: &Process, tid: u32) -> Option<(String, u64, Self)> {
-        let stat = process.thread_stat(tid).ok()?;
-        let turns = process.turns(tid).ok()?;
+    fn of_thread(turns: Turns, faults: u64) -> Self {
         let scheduling = (turns.count > 0).then_some([turns.waiting.as_nanos() as u64, turns.count]);
-        let cpu = turns.running.as_nanos() as u64;
-        Some((stat.comm, stat.starttime, Self { cpu, faults: stat.minflt + stat.majflt, scheduling }))
+        Self { cpu: turns.running.as_nanos() as u64, faults, scheduling }
     }
 
     /// With its ended threads, and the children that it has waited for.
@@ -131,6 +129,14 @@ impl Totals {
     }
 }
 
+/// What a look has found of a thread.
+#[derive(Clone)]
+struct Found {
+    key: Key,
+    name: String,
+    usage: Usage,
+}
+
 pub(super) struct Threads {
     root: Process,
     with_descendants: bool,
@@ -138,6 +144,8 @@ pub(super) struct Threads {
     pub has_met_closed: bool,
     totals: Totals,
     names: JavaNames,
+    /// The Java threads that slept at the last look. Until one has had another turn, nothing else need be read of it.
+    sleepers: HashMap<u32, (Turns, Found)>,
     /// The highest totals that the processes have shown, ended threads included.
     whole: Usage,
     plans: Vec<Plan>,
@@ -148,8 +156,19 @@ pub(super) struct Threads {
 
 impl Threads {
     pub fn new(root: Process, plans: Vec<Plan>, with_descendants: bool) -> Self {
-        let (has_met_closed, totals, names, whole, opened) = Default::default();
-        Self { root, with_descendants, has_met_closed, totals, names, whole, plans, set: EventSet::new([]), opened }
+        let (has_met_closed, totals, names, sleepers, whole, opened) = Default::default();
+        Self {
+            root,
+            with_descendants,
+            has_met_closed,
+            totals,
+            names,
+            sleepers,
+            whole,
+            plans,
+            set: EventSet::new([]),
+            opened,
+        }
     }
 
     /// Brings every thread's figures up to date, and returns the processes that they belong to.
@@ -157,6 +176,7 @@ impl Threads {
         let mut processes = vec![self.root.clone()];
         let mut live = HashMap::new();
         let mut whole = Usage::default();
+        let mut sleepers = std::mem::take(&mut self.sleepers);
         let mut next = 0;
         while let Some(process) = processes.get(next).cloned() {
             next += 1;
@@ -164,8 +184,10 @@ impl Threads {
             self.has_met_closed |= self.with_descendants && is_closed(&process);
             self.names.meet(&process);
             for tid in process.threads().unwrap_or_default() {
-                let Some((name, born, usage)) = Usage::of_thread(&process, tid) else { continue };
-                live.insert((tid, born), (self.names.of(process.pid(), tid).unwrap_or(name), usage));
+                let Some(Found { key, name, usage }) = self.find(&process, tid, sleepers.remove(&tid)) else {
+                    continue;
+                };
+                live.insert(key, (name, usage));
                 if self.with_descendants {
                     processes.extend(process.children(tid));
                 }
@@ -175,6 +197,21 @@ impl Threads {
         self.names.keep(&processes);
         self.update(live);
         processes
+    }
+
+    fn find(&mut self, process: &Process, tid: u32, before: Option<(Turns, Found)>) -> Option<Found> {
+        let turns = process.turns(tid).ok()?;
+        let (found, is_sleeper) = match before {
+            Some((earlier, found)) if earlier == turns => (found, true),
+            _ => {
+                let (stat, java_name) = (process.thread_stat(tid).ok()?, self.names.of(process.pid(), tid));
+                let is_sleeper = stat.state == 'S' && turns.count > 0 && java_name.is_some();
+                let usage = Usage::of_thread(turns, stat.minflt + stat.majflt);
+                (Found { key: (tid, stat.starttime), name: java_name.unwrap_or(stat.comm), usage }, is_sleeper)
+            }
+        };
+        self.sleepers.extend(is_sleeper.then(|| (tid, (turns, found.clone()))));
+        Some(found)
     }
 
     fn update(&mut self, live: HashMap<Key, (String, Usage)>) {
