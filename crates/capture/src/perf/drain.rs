@@ -20,6 +20,9 @@ use crate::virtual_threads;
 /// The kernel shortens the copy by the size of the rest of the record.
 const FULL_COPY: usize = STACK_COPY as usize - 2048;
 
+/// The id of a thread that is still on a CPU when its own has been given up.
+const RELEASED: u32 = u32::MAX;
+
 const PRIVILEGED: &str = "A program that is setuid, has file capabilities or is unreadable was started, and the kernel \
     gives no samples of it or its children; put `sudo` before jlume.";
 
@@ -164,6 +167,9 @@ impl Drain {
         let thread = tracked.thread_on_stack(tick.tid, Duration::from_nanos(tick.time), sp, symbols);
         let Some(labels) = &mut self.labels else { return thread };
         let label = *labels.entry(pid).or_insert_with(|| {
+            if pid == RELEASED {
+                return symbols.strings.intern("[processes that have ended]");
+            }
             let process = tracked.target.process();
             let name = process.and_then(discovery::name).or_else(|| process?.thread_name(pid).ok());
             let name = name.or_else(|| tracked.names.short_name(pid)).unwrap_or_else(|| "process".to_owned());
