@@ -154,10 +154,11 @@ impl NamedEvent {
 
     /// The name of every tracepoint.
     pub fn tracepoints() -> Result<Vec<String>, NameError> {
-        let list = fs::read_to_string(tracing()?.join("available_events")).map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => NameError::TracingDenied,
-            _ => NameError::NoTracing,
-        })?;
+        let list =
+            fs::read_to_string(tracing()?.with_file_name("available_events")).map_err(|error| match error.kind() {
+                ErrorKind::PermissionDenied => NameError::TracingDenied,
+                _ => NameError::NoTracing,
+            })?;
         let mut names: Vec<_> = list.lines().map(str::to_owned).collect();
         names.sort_unstable();
         Ok(names)
