@@ -28,6 +28,12 @@ impl JavaNames {
         self.jvms.retain(|pid, _| processes.iter().any(|process| process.pid() == *pid));
     }
 
+    /// Whether [`Self::of`] would give a name that was read a moment ago, and may have changed.
+    pub fn is_cached(&self, pid: u32, tid: u32) -> bool {
+        let jvm = self.jvms.get(&pid).and_then(Option::as_ref);
+        jvm.is_some_and(|jvm| jvm.names.cached(tid, host::monotonic()).is_some())
+    }
+
     /// The Java name of a thread that has one.
     pub fn of(&mut self, pid: u32, tid: u32) -> Option<String> {
         let id = self.jvms.get_mut(&pid)?.as_mut()?.thread(tid, host::monotonic(), &mut self.symbols);

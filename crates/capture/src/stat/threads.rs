@@ -204,8 +204,9 @@ impl Threads {
         let (found, is_sleeper) = match before {
             Some((earlier, found)) if earlier == turns => (found, true),
             _ => {
+                let is_fresh = !self.names.is_cached(process.pid(), tid);
                 let (stat, java_name) = (process.thread_stat(tid).ok()?, self.names.of(process.pid(), tid));
-                let is_sleeper = stat.state == 'S' && turns.count > 0 && java_name.is_some();
+                let is_sleeper = stat.state == 'S' && turns.count > 0 && java_name.is_some() && is_fresh;
                 let usage = Usage::of_thread(turns, stat.minflt + stat.majflt);
                 (Found { key: (tid, stat.starttime), name: java_name.unwrap_or(stat.comm), usage }, is_sleeper)
             }
