@@ -2,31 +2,31 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-/// From this size up, a huge page that is only partly used wastes little.
-const LARGE: usize = 4 << 20;
-
 /// The system's allocator, which calls the function where it would fail. That must not allocate.
 pub struct OrElse(pub fn() -> !);
 
 impl OrElse {
     #[inline]
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     fn check(&self, block: *mut u8, size: usize) -> *mut u8 {
         if block.is_null() {
             self.0()
         }
-        if size >= LARGE {
-            ask_for_huge_pages(block, size);
-        }
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(block, size);
         block
     }
 }
 
 /// Most systems give huge pages only on request. They spare a large table most of its page faults and TLB misses.
-#[cold]
+#[cfg(target_os = "linux")]
+#[inline]
 fn ask_for_huge_pages(block: *mut u8, size: usize) {
-    // Whole pages, since advice for a part would split the mapping, and `realloc` could then only copy it.
-    #[cfg(target_os = "linux")]
-    {
+    /// From this size up, a huge page that is only partly used wastes little.
+    const LARGE: usize = 4 << 20;
+
+    if size >= LARGE {
+        // Advice for a part would split the mapping, and `realloc` could then only copy it.
         let start = block.map_addr(|address| address & !(procfs::page_size() as usize - 1));
         // SAFETY: this advice changes no byte and no permission.
         unsafe { libc::madvise(start.cast(), size + (block.addr() - start.addr()), libc::MADV_HUGEPAGE) };

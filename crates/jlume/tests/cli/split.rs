@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use jlume_linux::host;
+use jlume_linux::Process;
 use jlume_testkit::{Jdk, Running, Stacks, as_root, jdks, native_library};
 
 use crate::jlume;
@@ -87,6 +87,11 @@ fn unprivileged(command: &Command, cpus: &[u32]) -> Command {
     wrapped
 }
 
+fn allowed_cpus() -> Vec<u32> {
+    let ranges = Process::open(std::process::id()).unwrap().status().unwrap().cpus_allowed_list.unwrap();
+    ranges.into_iter().flat_map(|(first, last)| first..=last).collect()
+}
+
 fn check_unprivileged(program: &Command, cpus: &[u32], seconds: f64) -> Stacks {
     let folder = tempfile::tempdir().unwrap();
     let mut program = Running::ready(&mut unprivileged(program, cpus));
@@ -101,7 +106,7 @@ fn check_unprivileged(program: &Command, cpus: &[u32], seconds: f64) -> Stacks {
 #[test]
 fn without_privilege_time_in_system_calls_goes_to_their_callers() {
     if as_root() {
-        let all = host::cpus().unwrap();
+        let all = allowed_cpus();
         // On one CPU each look takes the program's own.
         for (jdk, cpus) in jdks().iter().skip(2).zip([&all[..], &all[..1]].into_iter().cycle()) {
             let stacks = check_unprivileged(&program(jdk), cpus, 2.5);
@@ -115,6 +120,6 @@ fn without_privilege_time_in_system_calls_goes_to_their_callers() {
 fn without_privilege_the_split_holds_between_calls_of_all_lengths_and_page_faults() {
     if as_root() {
         let flags = ["-Dkernel=true", "-XX:CompileCommand=dontinline,Split::touch"];
-        check_unprivileged(&program_with(&jdks()[0], &flags), &host::cpus().unwrap(), 6.0);
+        check_unprivileged(&program_with(&jdks()[0], &flags), &allowed_cpus(), 6.0);
     }
 }
