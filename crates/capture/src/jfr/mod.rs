@@ -189,9 +189,11 @@ impl Session {
                 self.ids.update();
                 match self.lease.renew() {
                     Ok(part) => _ = parts.send(read(&part, &self.wanted, &self.ids, false)?),
-                    Err(error @ recorder::Error::NoRoom(_)) => {
-                        ending.provenance.note(format!("Flight Recorder was stopped early: {error}."));
-                        break;
+                    Err(recorder::Error::NoRoom(_)) => {
+                        if !self.make_room(parts)? {
+                            _ = parts.send(ending);
+                            return Ok(());
+                        }
                     }
                     // A JVM that is stopped or busy is asked again, and a lapse noted if it comes to one.
                     Err(_) if self.lease.is_due() => {}
@@ -215,6 +217,18 @@ impl Session {
         }
         let _ = parts.send(last);
         Ok(())
+    }
+
+    /// Takes the events out of a JVM whose disk is too full for a second recording, and says whether it records again.
+    fn make_room(&mut self, parts: &Sender<Profile>) -> Result<bool, Error> {
+        let (part, resumed) = (self.lease.pause()?, self.lease.resume());
+        let mut profile = read(&part, &self.wanted, &self.ids, resumed.is_err())?;
+        profile.provenance.note(match &resumed {
+            Ok(()) => "Flight Recorder's events are missing for moments in which its small disk was freed.".to_owned(),
+            Err(error) => format!("Flight Recorder was stopped early: {error}."),
+        });
+        let _ = parts.send(profile);
+        Ok(resumed.is_ok())
     }
 
     fn opening(&self) -> Profile {

@@ -109,7 +109,8 @@ impl Lease {
     /// Whether it is time to [`Self::renew`]. Ask often: on a small disk that is also what frees it.
     pub fn is_due(&mut self) -> bool {
         let lasts_to_the_end = self.end.is_some_and(|end| end + Self::GRACE <= self.renewed + Self::TERM);
-        self.renewed.elapsed() >= Self::RENEWAL && !lasts_to_the_end || self.recorder.is_short_of_room()
+        self.renewed.elapsed() >= Self::RENEWAL && !lasts_to_the_end
+            || self.recorder.is_short_of_room(self.renewed.elapsed())
     }
 
     /// Whether the recording has ended by itself, so that events are being missed.
@@ -123,9 +124,9 @@ impl Lease {
     }
 
     /// Goes on recording without a gap, and returns what has been recorded since the last time. After
-    /// [`Error::NoRoom`], finish at once.
+    /// [`Error::NoRoom`], finish or pause at once.
     pub fn renew(&mut self) -> Result<Part, Error> {
-        let previous = self.start_next(self.end.map(|end| end.saturating_duration_since(Instant::now())))?;
+        let previous = self.start_next(self.left())?;
         self.take(previous)
     }
 
@@ -138,8 +139,22 @@ impl Lease {
 
     /// Ends the recording, also of a JVM that has just exited, and returns the rest.
     pub fn finish(mut self) -> Result<Part, Error> {
+        self.pause()
+    }
+
+    /// The same until [`Self::resume`], which finds the room that the recording took free again.
+    pub fn pause(&mut self) -> Result<Part, Error> {
         let last = self.current.take();
         self.take(last)
+    }
+
+    /// Records again after a pause.
+    pub fn resume(&mut self) -> Result<(), Error> {
+        self.start_next(self.left()).map(drop)
+    }
+
+    fn left(&self) -> Option<Duration> {
+        self.end.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
     fn take(&mut self, recording: Option<Recording>) -> Result<Part, Error> {

@@ -154,12 +154,12 @@ impl Local {
     }
 
     /// The JVM writes to its repository, which it makes in `java.io.tmpdir`, and copies that to our file.
-    fn find_room(&self, configuration: &Configuration) -> Result<Room, Error> {
+    fn check_room(&mut self, configuration: &Configuration) -> Result<(), Error> {
         let repository = configuration.repository().map(str::to_owned).or_else(|| {
             let properties = self.jvm.command("VM.system_properties").ok()?;
             properties.lines().find_map(|line| line.strip_prefix("java.io.tmpdir=")).map(str::to_owned)
         });
-        Room::to_start(self.jvm.process(), repository.into_iter().chain([TempFolder::path("")]))
+        self.room.admit(self.jvm.process(), repository.into_iter().chain([TempFolder::path("")]))
     }
 
     fn start_with(&self, mut line: String, settings: &Settings) -> Result<u64, Error> {
@@ -232,7 +232,7 @@ impl Recorder for Local {
         super::check_name(name)?;
         let configuration = configuration(&self.jvm);
         self.remove_leftovers()?;
-        self.room = self.find_room(&configuration)?;
+        self.check_room(&configuration)?;
         if !name.contains(super::lease::NAME) {
             limits.max_size = limits.max_size.or(self.room.most_to_keep());
         }
@@ -281,8 +281,8 @@ impl Recorder for Local {
         self.jvm.process().is_alive()
     }
 
-    fn is_short_of_room(&mut self) -> bool {
-        self.room.is_running_out(self.jvm.process())
+    fn is_short_of_room(&mut self, age: Duration) -> bool {
+        self.room.is_running_out(self.jvm.process(), SystemTime::now() - age, || Self::repository(&self.jvm))
     }
 
     fn feed(mut self: Box<Self>, settings: Settings) -> Result<Box<dyn Feed>, Error> {

@@ -152,8 +152,8 @@ pub trait Recorder: Send {
     /// Whether the JVM is still there.
     fn is_alive(&mut self) -> bool;
 
-    /// Whether the JVM's disk is known to be too full to go on with the recording that was started last.
-    fn is_short_of_room(&mut self) -> bool {
+    /// Whether the JVM's disk is known to be too full to go on with a recording of this age.
+    fn is_short_of_room(&mut self, _age: Duration) -> bool {
         false
     }
 

@@ -28,7 +28,8 @@ impl Preset {
     pub fn new(settings: Settings, duration: Option<Duration>, repository: Option<&str>) -> Result<Self, Error> {
         let own = Process::open(std::process::id())?;
         remove_leftovers(&own);
-        let room = Room::to_start(&own, repository.map(str::to_owned).into_iter().chain([TempFolder::path("")]))?;
+        let mut room = Room::default();
+        room.admit(&own, repository.map(str::to_owned).into_iter().chain([TempFolder::path("")]))?;
         let file = |ending| {
             let file = Builder::new().prefix(PREFIX).suffix(ending).tempfile_in(TempFolder::path(""));
             file.inspect(|file| claim(file.as_file()))

@@ -66,10 +66,14 @@ impl Stream {
         let stopper = Stopper::default();
         let stopped = stopper.0.clone();
         let worker = thread::spawn(move || {
-            while feed.poll(&mut spool)? && !stopped.load(Ordering::Relaxed) {
-                thread::sleep(POLL);
+            loop {
+                match feed.poll(&mut spool) {
+                    Ok(true) if !stopped.load(Ordering::Relaxed) => thread::sleep(POLL),
+                    Ok(_) => return feed.finish(&mut spool),
+                    Err(error @ Error::NoRoom(_)) => return feed.finish(&mut spool).and(Err(error)),
+                    Err(error) => return Err(error),
+                }
             }
-            feed.finish(&mut spool)
         });
         Ok(Self { reader: Reader::default(), files, upcoming: None, stopper, worker: Some(worker) })
     }

@@ -27,20 +27,23 @@ fn recording_ends_when_the_disk_fills_and_what_it_has_is_kept() {
     for line in ["jfr start PID -d 10m -o a.jfr", "jfr stream PID --events Order", "record PID -e all -o a.jfr"] {
         let mut command = jlume();
         command.args(line.replace("PID", &pid.to_string()).split(' ')).current_dir(&folder);
-        let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         place(&mut jvm, "100 100000 0");
-        fs::write(&filler, vec![1; 30 << 20]).unwrap();
+        fs::write(&filler, vec![1; 33 << 20]).unwrap();
         wait_until("the recording has ended", || list(&by_attach(pid)).is_empty());
         if line.starts_with("record") {
             jlume_linux::Process::open(child.id()).unwrap().signal(nix::sys::signal::Signal::SIGINT).unwrap();
         }
-        let messages = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let messages = String::from_utf8_lossy(&output.stderr);
         assert!(messages.contains("make room there"), "{line}: {messages}");
         if line.starts_with("jfr start") {
             assert_eq!(count(&file, "shop.Order"), 100);
         } else if line.starts_with("record") {
             let profile = jlume_jfr::read_profile(&fs::read(&file).unwrap(), &Default::default()).unwrap();
             assert_eq!(profile.table("shop.Order").unwrap().samples.len(), 100);
+        } else {
+            assert_eq!(String::from_utf8_lossy(&output.stdout).matches("shop.Order {").count(), 100);
         }
         fs::remove_file(&filler).unwrap();
     }

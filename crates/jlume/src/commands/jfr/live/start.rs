@@ -33,7 +33,7 @@ pub struct Args {
     /// Drop data that is older than this
     #[arg(long, visible_alias = "maxage", value_parser = duration::parse_positive, value_name = "DURATION")]
     max_age: Option<Duration>,
-    /// Drop the oldest data beyond this size, such as 500M [default without other limits: 250M]
+    /// Drop the oldest data beyond this size, such as 500M [default without other limits: 250M; less on a small disk]
     #[arg(long, visible_alias = "maxsize", value_parser = parse_size, value_name = "SIZE")]
     max_size: Option<u64>,
     /// Keep environment variables, system properties and command lines in the file
@@ -67,7 +67,7 @@ pub fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         if interrupt.wait(left.min(POLL)) || !recorder.is_alive() {
             break;
         }
-        if recorder.is_short_of_room() {
+        if recorder.is_short_of_room(duration - left) {
             say("The recording ends early, as the JVM's disk is filling up; make room there.");
             break;
         }
