@@ -96,6 +96,15 @@ impl Account {
         weight
     }
 
+    /// Whether some of what it is owed is kept for the next sample in the kernel.
+    pub fn is_withholding(&self) -> bool {
+        !self.withheld.is_zero()
+    }
+
+    pub fn withhold_nothing(&mut self) {
+        self.withheld = Duration::ZERO;
+    }
+
     /// Gives up on the weight that it has long been owed.
     pub fn take_overdue(&mut self, period: Duration, is_end: bool) -> Option<u64> {
         let weight = periods(self.owed().unwrap_or_default(), period);

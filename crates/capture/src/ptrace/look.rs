@@ -69,6 +69,10 @@ pub(super) fn at(
     if found == Found::WaitingInKernel {
         // A stop before it has run again would find it at the same place, and cost it its turn.
         watched.is_active = false;
+        // One that has only lost its turn may have run anywhere before.
+        if watched.account.is_withholding() && watched.has_stayed_awake(&process, tid) {
+            watched.account.withhold_nothing();
+        }
     }
     if weight == 0 {
         return Ok(None);
