@@ -37,6 +37,8 @@ public final class Recorded {
     static final List<long[]> leaked = new ArrayList<>();
     static volatile Object sink;
 
+    static final int ROUNDS = Integer.getInteger("rounds", 250_000_000);
+
     public static void main(String[] args) throws Exception {
         Path out = Paths.get(args[0]);
         try (Recording recording = new Recording(Configuration.getConfiguration("profile"))) {
@@ -76,7 +78,7 @@ public final class Recorded {
             return;
         }
         long state = 1;
-        for (int i = 0; i < 250_000_000; i++) state ^= state * 31 + (state >>> 7) + i;
+        for (int i = 0; i < ROUNDS; i++) state ^= state * 31 + (state >>> 7) + i;
         sink = state;
     }
 

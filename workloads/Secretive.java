@@ -14,6 +14,8 @@ public class Secretive {
         Map<String, String> settings = new HashMap<>(Configuration.getConfiguration("default").getSettings());
         settings.put("jdk.SecurityPropertyModification#enabled", "true");
         startChild();
+        // JDK 8 and 11 record no method for the initialiser of an event class, and the JDK's tool fails on such a stack.
+        new Innocent();
         try (Recording recording = new Recording(settings)) {
             recording.start();
             // A string moves to the pool when it comes a second time.

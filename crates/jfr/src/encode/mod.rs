@@ -107,6 +107,8 @@ mod tests {
     use crate::reader::input::Input;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn varints_are_read_and_skipped_as_written(numbers in prop::collection::vec((any::<u64>(), 0..64u32), 0..60)) {
             let numbers: Vec<u64> = numbers.into_iter().map(|(bits, shift)| bits >> shift).collect();

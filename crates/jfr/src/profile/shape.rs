@@ -115,6 +115,8 @@ mod tests {
     use crate::encode::Output;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn splitting_agrees_with_decoding(fields in any::<[(u64, u8); 5]>(), after in any::<[u8; 32]>()) {
             let [time, thread, stack, size, amount] = fields.map(|(bits, shift)| bits >> (shift % 64));

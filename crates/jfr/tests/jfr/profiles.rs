@@ -20,6 +20,9 @@ pub fn planted(jdk: &Jdk) -> &'static [u8] {
         let mut flags = vec!["-Xmx256m", "-XX:+UseSerialGC", "-Dpassword=hunter2"];
         // Otherwise C1's code takes new buffers without an event, for as long as C2 is not ready.
         flags.extend((jdk.version == 8).then_some("-XX:-FastTLABRefill"));
+        // Its sampler may drop nearly all stacks in a loop that has just been compiled.
+        let interpreted = ["-XX:CompileCommand=exclude,Recorded::spin", "-Drounds=30000000"];
+        flags.extend(interpreted.into_iter().filter(|_| jdk.version == 8));
         let mut java = jdk.workload("Recorded", &flags);
         jlume_testkit::run(java.arg(&file).arg("jdk.CPUTimeSample").arg("hunter2"));
         std::fs::read(file).unwrap()

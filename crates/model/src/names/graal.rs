@@ -139,6 +139,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn no_symbol_panics(symbol in "(_ZN)?([0-9]{1,2}|[_.:EJé( ]|[a-z]{1,3}|_[0-9]{22}){0,12}") {
             prop_assert!(graal_symbol(&symbol).is_none_or(|name| name.contains('.')));
