@@ -49,8 +49,8 @@ fn a_frequency_still_weighs_by_count() {
 
 #[test]
 fn a_tracepoint_that_counts_nanoseconds_is_weighed_by_them() {
-    if !as_root() || !std::fs::exists("/sys/kernel/tracing/events/sched/sched_stat_runtime").unwrap() {
-        return skip_for_hardware("it needs root, tracefs and that tracepoint");
+    if !as_root() {
+        return;
     }
     let program = Running::ready(&mut Command::new(native_program("cc", "outliving")));
     let stacks = record_work(program, &["-e", "sched:sched_stat_runtime,page-faults"])("sched:sched_stat_runtime");

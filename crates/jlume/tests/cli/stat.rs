@@ -178,6 +178,17 @@ fn mistakes_are_named() {
 }
 
 #[test]
+fn root_needs_no_mounted_tracefs() {
+    if as_root() {
+        let script = r#"mount -t tmpfs none /sys/kernel && exec "$0" stat -x, -e sched:sched_switch -- sleep 0.01"#;
+        let output = Command::new("unshare").args(["--mount", "sh", "-c", script]).arg(jlume().get_program()).output();
+        let text = output.map(|output| String::from_utf8([output.stdout, output.stderr].concat())).unwrap().unwrap();
+        let count = text.lines().find_map(|line| line.split_once(",,sched:sched_switch,")).expect(&text).0;
+        assert!(count.parse::<u64>().is_ok_and(|count| count >= 1), "{text}");
+    }
+}
+
+#[test]
 fn events_are_available_where_perf_can_count_them() {
     if !as_root() {
         return;

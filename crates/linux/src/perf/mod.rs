@@ -7,6 +7,7 @@ mod names;
 mod probes;
 mod record;
 mod ring;
+mod tracefs;
 
 pub use counter::Reading;
 pub use event::{Attributes, Event, EventCode, Place, STACK_COPY, Subject};

@@ -1,16 +1,16 @@
 //! Events by the names that `perf list` gives them.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use perf_event_open_sys::bindings as sys;
 
 use super::event::{Attributes, EventCode};
+use super::tracefs::Tracefs;
 
 const PMUS: &str = "/sys/bus/event_source/devices";
-const TRACING: [&str; 2] = ["/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"];
 
 // The position in each of these lists is the kernel's number. The first of several names is the one that is listed.
 const HARDWARE: [&str; 10] = [
@@ -92,7 +92,7 @@ pub enum NameError {
     Value(String),
     #[error("tracepoints need root, to read /sys/kernel/tracing")]
     TracingDenied,
-    #[error("tracepoints need tracefs: mount -t tracefs none /sys/kernel/tracing")]
+    #[error("tracepoints need tracefs: run as root, or mount -t tracefs none /sys/kernel/tracing")]
     NoTracing,
 }
 
@@ -115,8 +115,12 @@ impl NamedEvent {
             (EventGroup::Pmu, Pmu::find(pmus, pmu).ok_or_else(|| NameError::Unknown(name.to_owned()))?.encode(terms)?)
         } else if let Some((system, event)) = base.split_once(':').filter(|(system, _)| find_generic(system).is_none())
         {
-            let id = read(&tracing()?.join(system).join(event).join("id")).and_then(|id| id.parse().ok());
-            (EventGroup::Tracepoint, code(sys::PERF_TYPE_TRACEPOINT, id.ok_or(NameError::Unknown(name.to_owned()))?))
+            let found = Tracefs::open().map_err(tracing_error)?.tracepoint(system, event);
+            let code = found.map_err(|error| match tracing_error(error) {
+                NameError::NoTracing => NameError::Unknown(name.to_owned()),
+                denied => denied,
+            });
+            (EventGroup::Tracepoint, code?)
         } else {
             let pmu = Pmu::all_in(pmus).into_iter().find(|pmu| pmu.events().iter().any(|event| event == base));
             (EventGroup::Pmu, pmu.ok_or_else(|| NameError::Unknown(name.to_owned()))?.encode(base)?)
@@ -154,11 +158,7 @@ impl NamedEvent {
 
     /// The name of every tracepoint.
     pub fn tracepoints() -> Result<Vec<String>, NameError> {
-        let list =
-            fs::read_to_string(tracing()?.with_file_name("available_events")).map_err(|error| match error.kind() {
-                ErrorKind::PermissionDenied => NameError::TracingDenied,
-                _ => NameError::NoTracing,
-            })?;
+        let list = Tracefs::open().and_then(|tracefs| tracefs.read("available_events")).map_err(tracing_error)?;
         let mut names: Vec<_> = list.lines().map(str::to_owned).collect();
         names.sort_unstable();
         Ok(names)
@@ -237,13 +237,8 @@ fn find_generic(name: &str) -> Option<(EventGroup, EventCode)> {
     found.map(|(_, group, code)| (*group, *code))
 }
 
-fn tracing() -> Result<&'static Path, NameError> {
-    let found = TRACING.map(|folder| fs::read_dir(folder).map(|_| Path::new(folder)).map_err(|error| error.kind()));
-    match found {
-        [Ok(folder), _] | [_, Ok(folder)] => Ok(folder),
-        [Err(ErrorKind::PermissionDenied), _] => Err(NameError::TracingDenied),
-        _ => Err(NameError::NoTracing),
-    }
+fn tracing_error(error: io::Error) -> NameError {
+    if error.kind() == ErrorKind::PermissionDenied { NameError::TracingDenied } else { NameError::NoTracing }
 }
 
 /// A performance monitoring unit, as sysfs describes it.
