@@ -123,6 +123,9 @@ impl Schedule {
                 _ => continue,
             };
             if let Some(followed) = self.followed.get_mut(&pid) {
+                // A thread that a record tells of before the survey does was there all the while too.
+                let is_unsurveyed = !matches!(body, Body::Born(..)) && !followed.threads.contains(&tid);
+                let time = followed.survey.filter(|_| is_unsurveyed).map_or(time, |since| since.min(time));
                 followed.tell(tid, time, turn, changes);
             }
         }
