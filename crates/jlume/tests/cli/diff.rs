@@ -1,6 +1,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Barrier;
 
 use jlume_testkit::{Running, newest_jdk, run};
 use serde_json::Value;
@@ -32,24 +33,34 @@ fn json(folder: &Path, arguments: &str) -> Value {
     serde_json::from_str(&run(diff(folder, arguments).arg("--json"))).unwrap()
 }
 
-/// Records a warm JVM of its own that is this many percent slower than usual.
-fn record(file: &Path, slower: &str, seconds: f64) {
+/// Records JVMs of which each is some percent slower than usual, for some seconds of its CPU time. They take turns on
+/// one CPU, because a machine whose neighbours come and go really does slow some methods more than others.
+fn record(folder: &Path, runs: [(&str, &str, f64); 3]) {
     // Memory that is touched for the first time would be a real difference between a short run and a long one.
     let heap = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"];
     let compiler = ["-Xbatch", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
-    let jvm = Running::ready(newest_jdk().workload("Orders", &[&heap[..], &compiler].concat()).arg(slower));
-    let recording = Recording::start(jlume(), jvm.pid(), &["-F", "3989", "-o", file.to_str().unwrap()]);
-    let_run(jvm.pid(), seconds);
-    recording.stop();
+    let java = newest_jdk().workload("Orders", &[&heap[..], &compiler].concat());
+    let cpu = jlume_linux::host::cpus().unwrap()[0].to_string();
+    let warm = Barrier::new(runs.len());
+    let record = |(file, slower, seconds): (&str, &str, f64)| {
+        let mut pinned = Command::new("taskset");
+        pinned.args(["--cpu-list", &cpu]).arg(java.get_program()).args(java.get_args()).arg(slower);
+        let jvm = Running::ready(&mut pinned);
+        warm.wait();
+        let recording =
+            Recording::start(jlume(), jvm.pid(), &["-F", "3989", "-o", folder.join(file).to_str().unwrap()]);
+        let_run(jvm.pid(), seconds);
+        recording.stop();
+        jvm
+    };
+    std::thread::scope(|scope| runs.map(|run| scope.spawn(move || record(run))).map(|run| run.join().unwrap()));
 }
 
 #[test]
 fn two_runs_of_a_program_do_not_differ_and_a_regression_of_five_percent_ranks_first() {
     let trial = || {
         let folder = tempfile::tempdir().unwrap();
-        for (file, slower, seconds) in [("first.jfr", "0", 3.0), ("second.jfr", "0", 2.0), ("slower.jfr", "5", 3.0)] {
-            record(&folder.path().join(file), slower, seconds);
-        }
+        record(folder.path(), [("first.jfr", "0", 3.0), ("second.jfr", "0", 2.0), ("slower.jfr", "5", 3.0)]);
         let [same, slower] = ["second", "slower"].map(|other| json(folder.path(), &format!("first.jfr {other}.jfr")));
         let first = &slower["changes"][0];
         let is_found = first["method"] == "Orders.validate" && first["change"].as_f64().unwrap() > 2.0;
