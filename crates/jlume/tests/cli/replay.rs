@@ -54,14 +54,21 @@ impl Replay {
         let generated: Vec<_> =
             process.mappings().unwrap().into_iter().filter(|map| map.executable && map.path.is_empty()).collect();
         let is_generated = |pc| generated.iter().any(|map| (map.start..map.end).contains(&pc));
+        // A poll for a safepoint faults. The thread then leaves generated code for the signal handler, and again for
+        // the JVM from a stub, whose return address is on no stack until then.
+        let (mut exits_to_skip, mut was_generated) = (0u8, false);
         // The thread may spend its first steps in the JVM, or in one loop.
         for step in 0..100_000 {
             if step >= 2500 && samples.len() >= LEAST_SAMPLES {
                 break;
             }
             let stop = waitpid(tid, Some(WaitPidFlag::__WALL)).unwrap();
+            let fault = matches!(stop, WaitStatus::Stopped(_, Signal::SIGSEGV)).then_some(Signal::SIGSEGV);
             let registers = registers(tid);
-            if is_generated(registers.pc()) && seen.insert((registers.pc(), registers.sp())) {
+            let is_generated = is_generated(registers.pc());
+            let has_left = std::mem::replace(&mut was_generated, is_generated) && !is_generated;
+            exits_to_skip = if fault.is_some() { 2 } else { exits_to_skip.saturating_sub(has_left.into()) };
+            if is_generated && exits_to_skip == 0 && seen.insert((registers.pc(), registers.sp())) {
                 let mut stack = vec![0; 1 << 13];
                 // The stack ends a few pages above the chain.
                 while process.read(registers.sp(), &mut stack).is_err() {
@@ -69,11 +76,7 @@ impl Replay {
                 }
                 samples.push((registers, stack));
             }
-            ptrace::step(
-                tid,
-                if let WaitStatus::Stopped(_, Signal::SIGSEGV) = stop { Some(Signal::SIGSEGV) } else { None },
-            )
-            .unwrap();
+            ptrace::step(tid, fault).unwrap();
         }
         waitpid(tid, Some(WaitPidFlag::__WALL)).and_then(|_| ptrace::detach(tid, None)).unwrap();
         program.signal(Signal::SIGSTOP);
