@@ -118,3 +118,12 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(10));
     }
 }
+
+/// A command that runs its arguments in a PID namespace, as root. JVMs there name their counters' files by ids that
+/// others have outside, and delete the files whose ids they cannot see, so they get a folder of their own.
+pub fn in_pid_namespace() -> Command {
+    let script = r#"d=/tmp/hsperfdata_root; mkdir -p $d && mount -t tmpfs -o mode=755 none $d && exec "$@""#;
+    let mut unshare = Command::new("unshare");
+    unshare.args(["-mpf", "--mount-proc", "--kill-child", "sh", "-c", script, "-"]);
+    unshare
+}

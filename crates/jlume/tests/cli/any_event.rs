@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use jlume_testkit::{Running, Stacks, as_root, jdks, native_program, newest_jdk, run, skip, skip_for_hardware};
+use jlume_testkit::{
+    Running, Stacks, as_root, in_pid_namespace, jdks, native_program, newest_jdk, run, skip, skip_for_hardware,
+};
 use nix::sys::signal::Signal;
 
 use crate::recording::{Recording, let_run};
@@ -141,11 +143,11 @@ fn every_process_of_a_pid_namespace_is_grouped_with_its_java_frames() {
         let java = newest_jdk().workload("Pause", &[]);
         let script =
             "jlume=$1; shift; \"$@\" 3 0 600 & sh -c 'while :; do :; done' & exec $jlume record -a -F 499 -d 4s -o -";
-        let mut namespace = Command::new("unshare");
-        namespace.args(["--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh"]).arg(jlume().get_program());
+        let mut namespace = in_pid_namespace();
+        namespace.args(["sh", "-c", script, "sh"]).arg(jlume().get_program());
         let stacks = Stacks::parse(&run(namespace.arg(java.get_program()).args(java.get_args())));
         assert!(
-            stacks.with("[Pause 2];Pause.main;Pause.descend").total() > 20 && stacks.with("[sh ").total() > 20,
+            stacks.with("[Pause ").with("];Pause.main;Pause.descend").total() > 20 && stacks.with("[sh ").total() > 20,
             "{stacks}"
         );
     }

@@ -4,7 +4,7 @@ use std::os::unix::fs::FileExt;
 use std::process::Command;
 
 use jlume_linux::Process;
-use jlume_testkit::{Running, as_root, native_program, run, wait_until};
+use jlume_testkit::{Running, as_root, in_pid_namespace, native_program, run, wait_until};
 use nix::sys::signal::Signal;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{LittleEndian, elf};
@@ -103,8 +103,8 @@ fn a_process_that_takes_the_targets_id_is_left_alone() {
         let lasting =
             OUTSIDE.into_iter().chain(ATTACHING).filter(|line| line.contains("TIME") && !line.contains("top"));
         let lines: Vec<_> = lasting.filter(|line| line.contains("ptrace") || dice.below(2) == 0).collect();
-        let mut script = Command::new("unshare");
-        script.args(["-mpf", "--mount-proc", "--kill-child", "sh", "-c", REUSE, "sh"]).current_dir(&folder);
+        let mut script = in_pid_namespace();
+        script.args(["sh", "-c", REUSE, "sh"]).current_dir(&folder);
         script.arg(native_program("cc", "with_pid")).arg(env!("CARGO_BIN_EXE_jlume"));
         script.arg(lines.join("\n").replace("PID", "5000").replace("TIME", "10m"));
         let mut script = Running::start(script.arg(java.get_program()).args(java.get_args()));
@@ -125,8 +125,8 @@ fn the_memory_of_a_process_that_takes_the_id_is_not_read() {
     let with_pid = native_program("cc", "with_pid");
     if std::env::var_os("IN_NAMESPACE").is_none() {
         // The test runs itself again, in a PID namespace of its own.
-        let mut inside = Command::new("unshare");
-        inside.args(["-mpf", "--mount-proc", "--kill-child"]).arg(std::env::current_exe().unwrap());
+        let mut inside = in_pid_namespace();
+        inside.arg(std::env::current_exe().unwrap());
         let name = "faults::live::the_memory_of_a_process_that_takes_the_id_is_not_read";
         assert!(!as_root() || run(inside.args(["--exact", name]).env("IN_NAMESPACE", "1")).contains("1 passed"));
         return;

@@ -1,9 +1,8 @@
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use jlume_jfr::Recording;
-use jlume_testkit::{as_root, jdk, jdks, newest_jdk, run};
+use jlume_testkit::{as_root, in_pid_namespace, jdk, jdks, newest_jdk, run};
 
 use super::{assert_same, counts, json_events, ours, recording, theirs, tool};
 use crate::{failure, jlume};
@@ -30,17 +29,8 @@ fn no_byte_of_a_secret_is_left_and_the_jdk_opens_the_file() {
         let [raw, clean] = ["app.jfr", "app-scrubbed.jfr"].map(|name| folder.path().join(name));
         let agent = "-agentlib:jdwp=transport=dt_socket,server=y,suspend=n,onuncaught=y,launch=hunter2-agent";
         let java = jdk.workload("Secretive", &["-Ddb.password=hunter2-property", "-XX:OnError=hunter2-flag", agent]);
-        let mut alone = Command::new("unshare");
-        alone.args([
-            "--pid",
-            "--net",
-            "--fork",
-            "--mount-proc",
-            "env",
-            "-i",
-            "PATH=/usr/bin:/bin",
-            "KEY=hunter2-variable",
-        ]);
+        let mut alone = in_pid_namespace();
+        alone.args(["unshare", "--net", "env", "-i", "PATH=/usr/bin:/bin", "KEY=hunter2-variable"]);
         run(alone.arg(java.get_program()).args(java.get_args()).arg(&raw).arg("hunter2-argument"));
         for kind in ["property", "flag", "agent", "variable", "argument", "child"] {
             assert!(has(&raw, &format!("hunter2-{kind}")), "JDK {} does not record the {kind}", jdk.version);
