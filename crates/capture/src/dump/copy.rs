@@ -276,7 +276,8 @@ impl Reader<'_> {
             || jvm.as_mut().and_then(|(jvm, thread)| Some(jvm.rest(&jvm.activity(*thread, target)?, target)));
         // This also reads the classes that it needs, for which the hold would be too short.
         let hold = read_rest().is_some_and(|rest| rest.virtual_thread.is_some());
-        let Outcome::Stopped(mut stopped) = tracer.stop(self.process, tid, Request { unless, hold }).ok()? else {
+        let Outcome::Stopped(mut stopped) = tracer.stop(self.process, tid, Request { unless, hold, cpu: None }).ok()?
+        else {
             return None;
         };
         let rest = hold.then(read_rest).flatten().filter(|_| stopped.release()).unwrap_or_default();

@@ -61,6 +61,17 @@ pub(super) enum Found {
     InNativeMethod,
 }
 
+impl Found {
+    fn is_in_kernel(self) -> bool {
+        !matches!(self, Self::InUserMode | Self::InNativeMethod)
+    }
+
+    /// Whether a sample there only makes up for system time, whenever that was used.
+    fn makes_up(self) -> bool {
+        matches!(self, Self::WaitingInKernel | Self::InInputOrOutput)
+    }
+}
+
 impl Account {
     pub fn add(&mut self, cpu: Duration) {
         self.used += cpu;
@@ -84,7 +95,7 @@ impl Account {
             Found::InInputOrOutput => periods(unpaid, terms.period),
             _ => u64::MAX,
         };
-        let is_in_kernel = !matches!(found, Found::InUserMode | Found::InNativeMethod);
+        let is_in_kernel = found.is_in_kernel();
         let owed = self.owed().and_then(|owed| if is_in_kernel { Some(owed) } else { owed.checked_sub(self.withheld) });
         let weight = owed.map_or(0, |owed| terms.weight(owed).min(most));
         let time = terms.period.mul_f64(weight as f64);
@@ -94,6 +105,15 @@ impl Account {
             self.withheld = self.owed().unwrap_or_default().min(unpaid.saturating_sub(time));
         }
         weight
+    }
+
+    /// How much of a late sample's `weight` goes to the sample before it. Some code is harder to catch or slower to walk
+    /// than other, so giving all to the later one would move time from that code to whatever follows it.
+    pub fn pass_back(&mut self, weight: u64, [earlier, later]: [Found; 2], period: Duration) -> u64 {
+        let half = if earlier.makes_up() || later.makes_up() { 0 } else { weight.saturating_sub(1) / 2 };
+        let in_kernel = |found: Found| period.mul_f64(if found.is_in_kernel() { half as f64 } else { 0.0 });
+        self.paid_in_kernel = (self.paid_in_kernel + in_kernel(earlier)).saturating_sub(in_kernel(later));
+        half
     }
 
     /// Whether some of what it is owed is kept for the next sample in the kernel.
@@ -140,6 +160,23 @@ mod tests {
             }
             assert!((340..=341).contains(&weight), "{weight}");
         }
+    }
+
+    #[test]
+    fn a_phase_that_delays_the_next_sample_keeps_its_share() {
+        // Two phases take turns of 10 to 30 periods, and a sample of the first is followed by 7 periods without one.
+        let phases: Vec<_> = (0..4200).flat_map(|turn| vec![turn % 2; 10 + turn / 2 % 21]).collect();
+        let (mut account, mut weights, mut time, mut last) = (Account::default(), [0; 2], 0, 0);
+        while let Some(&phase) = phases.get(time as usize) {
+            let weight = account.pay(Found::InUserMode, Duration::ZERO, TERMS);
+            let half = account.pass_back(weight, [Found::InUserMode; 2], PERIOD);
+            weights[std::mem::replace(&mut last, phase)] += half;
+            weights[phase] += weight - half;
+            let gap = if phase == 0 { 7 } else { 1 };
+            account.add(PERIOD * gap);
+            time += gap;
+        }
+        assert!(weights[0].abs_diff(weights[1]) * 100 < u64::from(time), "{weights:?}");
     }
 
     #[test]

@@ -10,6 +10,7 @@ use jlume_linux::thread::{Turns, TurnsProbe};
 use jlume_linux::{Process, host};
 
 use super::account::Account;
+use super::look::Place;
 
 /// In a process with no more threads than this, all are read at each tick.
 const FEW_THREADS: usize = 64;
@@ -50,6 +51,8 @@ pub(super) struct Watched {
     pub is_carrier: bool,
     /// On the monotonic clock.
     pub first_seen: Duration,
+    /// Where its last sample was.
+    pub place: Option<Place>,
     /// How often jlume has stopped it.
     pub stops: u64,
     /// How often it had slept of its own accord, when that was last asked.
@@ -76,6 +79,7 @@ impl Watched {
             excuse,
             is_carrier,
             first_seen: host::monotonic(),
+            place: None,
             stops,
             sleeps,
             time,

@@ -22,6 +22,29 @@ const WRITING_TIME: Duration = Duration::from_secs(1);
 const WRITING_WORDS: [&str; 4] = ["write", "Write", "send", "transfer"];
 /// A thread may move between Java and native code faster than it can be looked at.
 const ATTEMPTS: usize = 4;
+/// A sample that is older says little of what the thread has done since.
+const RECENT: Duration = Duration::from_secs(1);
+
+/// Where a thread was sampled.
+pub(super) struct Place {
+    walked: Walked,
+    found: Found,
+    thread: ThreadId,
+    time: Instant,
+}
+
+impl Place {
+    fn weighing(&self, weight: u64, tid: u32, recorder: &mut Recorder) -> Looked {
+        let symbols = &mut recorder.profile.symbols;
+        let leaf = match self.found {
+            Found::InUserMode => None,
+            Found::InNativeMethod => Some(symbols.frame("[native frames]", FrameKind::Marker)),
+            _ => Some(symbols.frame("[kernel]", FrameKind::Kernel)),
+        };
+        let frames = self.walked.frames.iter().rev().copied().chain(leaf);
+        Looked { stack: recorder.stack(tid, self.walked.end.reason(), frames), thread: self.thread, weight }
+    }
+}
 
 pub(super) struct Looked {
     pub stack: Option<StackId>,
@@ -29,7 +52,7 @@ pub(super) struct Looked {
     pub weight: u64,
 }
 
-/// Samples a thread, if it is running. `tick` is when jlume woke to look at it.
+/// Samples a thread, if it is running, and may add to the weight of its last sample. `tick` is when jlume woke to look at it.
 pub(super) fn at(
     followed: &mut Followed,
     tid: u32,
@@ -37,15 +60,17 @@ pub(super) fn at(
     terms: Terms,
     tracer: &mut Tracer,
     recorder: &mut Recorder,
-) -> io::Result<Option<Looked>> {
+) -> io::Result<Vec<Looked>> {
     let process = followed.process().clone();
-    let (Ok(stat), Some(watched)) = (process.thread_stat(tid), followed.threads.get_mut(&tid)) else { return Ok(None) };
+    let (Ok(stat), Some(watched)) = (process.thread_stat(tid), followed.threads.get_mut(&tid)) else {
+        return Ok(Vec::new());
+    };
     watched.is_active = stat.state == 'R';
     if !watched.is_active {
         if stat.state == 'S' && ptrace::sleeps_in_write(&process, tid) {
             watched.last_write = Some(Instant::now());
         }
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let program = (stat.startcode, stat.startstack);
     if followed.program.replace(program).is_some_and(|earlier| earlier != program) {
@@ -56,10 +81,12 @@ pub(super) fn at(
     let symbols = &mut recorder.profile.symbols;
     tracked.refresh_code(false);
     let java = tracked.java_thread(tid, watched.first_seen);
-    let mut look = Look { process: &process, tid, tick, java, watched, tracked, symbols };
-    let Some(Seen { still, walked, mut found }) = look.try_repeatedly(tracer)? else { return Ok(None) };
+    let cpu = stat.processor.map(i32::cast_unsigned);
+    let mut look = Look { process: &process, tid, cpu, tick, java, watched, tracked, symbols };
+    let Some(Seen { still, walked, mut found }) = look.try_repeatedly(tracer)? else { return Ok(Vec::new()) };
     // It may have run for a while before the helper got to it, and a stop brings its clock up to date.
     followed.explained += watched.read(&process, tid, Instant::now()).unwrap_or_default();
+    let was_withholding = watched.account.is_withholding();
     let mut weight = watched.account.pay(found, host::ticks(stat.stime), terms);
     // One that cannot have just woken was running here, if not in the kernel then on its way.
     if found == Found::DisplacedInKernel && weight == 0 && watched.has_stayed_awake(&process, tid) {
@@ -75,24 +102,23 @@ pub(super) fn at(
         }
     }
     if weight == 0 {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let mut thread = tracked.thread_on_stack(tid, host::monotonic(), || Some(still.registers.sp()), symbols);
     if let Some(identity) = &still.rest.virtual_thread {
         thread = virtual_threads::intern(identity, symbols[thread], symbols);
     }
-    let leaf = match found {
-        Found::InUserMode => None,
-        Found::InNativeMethod => Some(symbols.frame("[native frames]", FrameKind::Marker)),
-        _ => Some(symbols.frame("[kernel]", FrameKind::Kernel)),
-    };
-    let stack = recorder.stack(tid, walked.end.reason(), walked.frames.iter().rev().copied().chain(leaf));
-    Ok(Some(Looked { stack, thread, weight }))
+    let earlier = watched.place.take().filter(|earlier| earlier.time.elapsed() < RECENT && !was_withholding);
+    let half = earlier.as_ref().map_or(0, |it| watched.account.pass_back(weight, [it.found, found], terms.period));
+    let place = watched.place.insert(Place { walked, found, thread, time: Instant::now() });
+    let shares = earlier.iter().map(|earlier| (earlier, half)).chain([(&*place, weight - half)]);
+    Ok(shares.filter(|share| share.1 > 0).map(|(place, weight)| place.weighing(weight, tid, recorder)).collect())
 }
 
 struct Look<'a> {
     process: &'a Process,
     tid: u32,
+    cpu: Option<u32>,
     tick: Instant,
     java: Option<JavaThread>,
     watched: &'a mut Watched,
@@ -163,7 +189,7 @@ impl Look<'_> {
 
     fn stop(&mut self, unless: Option<(u64, u32)>, tracer: &mut Tracer) -> io::Result<Attempt> {
         let hold = self.watched.is_carrier;
-        let mut stopped = match tracer.stop(self.process, self.tid, Request { unless, hold })? {
+        let mut stopped = match tracer.stop(self.process, self.tid, Request { unless, hold, cpu: self.cpu })? {
             Outcome::Stopped(stopped) => stopped,
             Outcome::Declined => return Ok(Attempt::Again),
             Outcome::Asleep | Outcome::Ended => return Ok(Attempt::Missed),

@@ -17,7 +17,6 @@ use jlume_model::{Event, Sample, StackId, ThreadId, Unit};
 
 use self::account::{Terms, periods};
 use self::followed::Followed;
-use self::look::Looked;
 use crate::recorder::Recorder;
 use crate::source::Source;
 use crate::{Error, Options};
@@ -118,8 +117,9 @@ impl PtraceSource {
                 break;
             }
             match look::at(&mut self.processes[index], tid, tick, terms, &mut self.tracer, recorder) {
-                Ok(Some(Looked { stack, thread, weight })) => self.record(stack, Some(thread), weight, recorder),
-                Ok(None) => {}
+                Ok(looked) => {
+                    looked.into_iter().for_each(|it| self.record(it.stack, Some(it.thread), it.weight, recorder))
+                }
                 // A process may gain other rights on the way, and then its CPU time stays without stacks.
                 Err(_) if self.is_launched || self.recorded > 0 => {}
                 Err(error) => return Err(Error::reading(self.processes[index].process(), error)),

@@ -9,15 +9,18 @@ use std::time::Duration;
 use std::{io, slice, thread};
 
 use nix::errno::Errno;
+use nix::sched::{sched_getaffinity, sched_setaffinity};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::signal::SigSet;
 use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, fork, setsid};
+use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 use super::protocol::{Line, Order, Report};
 use super::stop::Traced;
 use super::{LONGEST_HOLD, STACK_LIMIT};
+
+const ITSELF: Pid = Pid::from_raw(0);
 
 /// Where the helper runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,8 +89,15 @@ impl Helper {
 
 /// Carries out orders until the line closes. It may run in a forked child, so it must not allocate.
 fn serve(line: &Line, stack: &SharedStack) -> nix::Result<()> {
+    let (allowed, mut avoided) = (sched_getaffinity(ITSELF), None);
     loop {
         let order = Order::from_words(line.receive()?);
+        if let (Ok(mut others), Some(cpu)) = (allowed, order.request.cpu)
+            && avoided.replace(cpu) != Some(cpu)
+        {
+            // The kernel refuses an empty set.
+            let _ = others.unset(cpu as usize).and_then(|()| sched_setaffinity(ITSELF, &others));
+        }
         let traced = match Traced::stop(order) {
             Ok(traced) => traced,
             Err(verdict) => {

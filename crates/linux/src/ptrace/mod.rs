@@ -80,6 +80,9 @@ pub struct Request {
     pub unless: Option<(u64, u32)>,
     /// Keep it stopped until [`Stopped::release`], so that more of its memory can be read.
     pub hold: bool,
+    /// The CPU that it is on, which the helper keeps off if there is another. From the same CPU it would not interrupt
+    /// the thread, but find it where it gives way.
+    pub cpu: Option<u32>,
 }
 
 /// What came of a request.

@@ -62,13 +62,24 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub fn to_words(self) -> [u64; 5] {
+    pub fn to_words(self) -> [u64; 6] {
         let (address, value) = self.request.unless.unwrap_or_default();
-        [self.pid.into(), self.tid.into(), address, value.into(), self.request.hold.into()]
+        [
+            self.pid.into(),
+            self.tid.into(),
+            address,
+            value.into(),
+            self.request.hold.into(),
+            self.request.cpu.map_or(u64::MAX, u64::from),
+        ]
     }
 
-    pub fn from_words([pid, tid, address, value, hold]: [u64; 5]) -> Self {
-        let request = Request { unless: (address != 0).then_some((address, value as u32)), hold: hold != 0 };
+    pub fn from_words([pid, tid, address, value, hold, cpu]: [u64; 6]) -> Self {
+        let request = Request {
+            unless: (address != 0).then_some((address, value as u32)),
+            hold: hold != 0,
+            cpu: cpu.try_into().ok(),
+        };
         Self { pid: pid as u32, tid: tid as u32, request }
     }
 }

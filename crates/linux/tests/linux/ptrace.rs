@@ -43,7 +43,7 @@ fn a_sleeping_declined_or_foreign_thread_is_left_alone() {
     assert!(matches!(tracer.stop(&process, process.pid(), Request::default()).unwrap(), Outcome::Asleep));
     assert!(matches!(tracer.stop(&process, std::process::id(), Request::default()).unwrap(), Outcome::Ended));
     let unless = Some((process.mappings().unwrap()[0].start, u32::from_ne_bytes(*b"\x7fELF")));
-    let outcome = tracer.stop(&process, thread(&process, "signalling"), Request { unless, hold: false });
+    let outcome = tracer.stop(&process, thread(&process, "signalling"), Request { unless, ..Request::default() });
     assert!(matches!(outcome.unwrap(), Outcome::Declined));
 }
 
