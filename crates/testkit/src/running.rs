@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 
 /// A child with piped input and output, killed when dropped.
@@ -59,6 +60,12 @@ impl Running {
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.pid().cast_signed()), signal).expect("the process exists");
+    }
+
+    /// Sends it SIGSTOP, and waits until all its threads have stopped.
+    pub fn suspend(&self) {
+        self.signal(Signal::SIGSTOP);
+        waitpid(Pid::from_raw(self.pid().cast_signed()), Some(WaitPidFlag::WUNTRACED)).expect("it is a child");
     }
 
     /// Whether it has not ended.

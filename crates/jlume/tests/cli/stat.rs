@@ -18,10 +18,12 @@ fn values(csv: &str) -> HashMap<String, f64> {
     rows.filter_map(|row| Some((row[2].trim_end_matches(":u").to_owned(), row[0].parse().ok()?))).collect()
 }
 
-/// What perf, and each of `counters`, counts while `Pools` works once. All are attached while it is idle.
+/// What perf, and each of `counters`, counts while `Pools` works once. All are attached while it is stopped.
 fn count_together(mut java: Running, folder: &Path, counters: &[(&[&Path], Option<u32>)]) -> Vec<HashMap<String, f64>> {
     let (pid, files) = (java.pid().to_string(), (0..=counters.len()).map(|index| folder.join(index.to_string())));
     let files: Vec<_> = files.collect();
+    // A stopped JVM counts nothing, however early or late each tool looks.
+    java.suspend();
     let mut perf = Command::new("perf");
     perf.args(["stat", "-x,", "-d", "-p", &pid, "-o"]).arg(&files[0]).args(["--", "sh", "-c", "echo ready; exec cat"]);
     let mut perf = Running::ready(&mut perf);
@@ -37,10 +39,10 @@ fn count_together(mut java: Running, folder: &Path, counters: &[(&[&Path], Optio
         stat
     };
     let mut stats: Vec<_> = counters.iter().zip(&files[1..]).map(start).collect();
+    java.signal(Signal::SIGCONT);
     java.send("");
     java.expect("done");
-    // A stopped JVM counts nothing more, however late each tool looks.
-    java.signal(Signal::SIGSTOP);
+    java.suspend();
     perf.wait();
     stats.iter().for_each(|stat| stat.signal(Signal::SIGINT));
     stats.iter_mut().for_each(|stat| assert!(stat.wait().success()));
