@@ -51,6 +51,8 @@ pub(crate) fn fetch_with_maven(goal: &str, subject: &str, folder: &Path) {
     let turn = File::create(root().join("maven.lock")).expect("the lock file opens");
     turn.lock().expect("the lock can be taken");
     let mut maven = Command::new("mvn");
+    let options = std::env::var("MAVEN_OPTS").unwrap_or_default();
+    maven.env("MAVEN_OPTS", format!("-XX:TieredStopAtLevel=1 {options}"));
     maven.args(["-q", "-B", &format!("org.apache.maven.plugins:maven-dependency-plugin:3.6.1:{goal}"), subject]);
     crate::run(maven.current_dir(folder).arg(format!("-DoutputDirectory={}", folder.display())));
 }

@@ -35,6 +35,7 @@ impl Jdk {
         let sources: Vec<_> = sources.iter().map(|name| crate::repository().join("workloads").join(name)).collect();
         cached(&format!("classes-{}-{:016x}", self.version, cache::fingerprint(&sources)), |classes| {
             let mut javac = self.tool("javac");
+            javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"]);
             javac.args(class_path.into_iter().flat_map(|path| [Path::new("-cp"), path]));
             crate::run(javac.args(["-g", "-encoding", "UTF-8", "-d"]).arg(classes).args(&sources));
         })

@@ -25,7 +25,7 @@ pub use measure::{Cost, measure};
 pub use programs::{
     ASYNC_PROFILER, Program, async_profiler, compile_c, libraries, musl_java, native_library, native_program, unpacked,
 };
-pub use receivers::{Receiver, decode_otlp, spare_address};
+pub use receivers::{Receiver, decode_otlp, go_pprof, spare_address};
 pub use recordings::{Load, converter_jar, large_recording};
 pub use running::Running;
 pub use served::{Answer, Served, till};

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU16, Ordering};
 
@@ -10,15 +10,24 @@ use tempfile::NamedTempFile;
 
 use crate::{Running, cached, is_installed, repository, run};
 
+/// Without optimisation Go builds in half the time.
+fn go_build(module: &Path, package: &str, folder: &Path) {
+    let build = ["build", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o"];
+    run(Command::new("go").current_dir(module).env("CGO_ENABLED", "0").args(build).arg(folder).arg(package));
+}
+
+/// The program behind `go tool pprof`, which would compile Go's library again to build it.
+pub fn go_pprof() -> Command {
+    Command::new(cached("go-pprof", |folder| go_build(folder, "cmd/pprof", folder)).join("pprof"))
+}
+
 fn program() -> Option<Command> {
     is_installed("go").then_some(())?;
     let module = repository().join("crates/testkit/receivers");
     let mut files: Vec<PathBuf> = module.read_dir().expect("it exists").flatten().map(|entry| entry.path()).collect();
     files.sort();
     let folder = cached(&format!("receivers-{:016x}", crate::cache::fingerprint(&files)), |folder| {
-        // Without optimisation it builds in half the time.
-        let build = ["build", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o"];
-        run(Command::new("go").current_dir(module).env("CGO_ENABLED", "0").args(build).arg(folder));
+        go_build(&module, ".", folder);
     });
     Some(Command::new(folder.join("receivers")))
 }

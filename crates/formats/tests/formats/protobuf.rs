@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use jlume_formats::{Error, Format, WriteOptions};
 use jlume_model::{Event, FrameKind, Labels, Profile, Sample, Thread, Timestamp, Unit, Weight, hot_functions};
-use jlume_testkit::{decode_otlp, is_installed, run};
+use jlume_testkit::{decode_otlp, go_pprof, is_installed, run};
 use proptest::prelude::*;
 
 use crate::{folded, folded_with, read, with_threads, written};
 
 /// Each function's own and total count of samples, by `go tool pprof`.
 fn pprof_top(file: &Path) -> BTreeMap<String, (u64, u64)> {
-    let flags = "tool pprof -top -symbolize=none -sample_index=0 -nodefraction=0 -nodecount=100000";
-    let text = run(Command::new("go").args(flags.split(' ')).arg(file));
+    let flags = "-top -symbolize=none -sample_index=0 -nodefraction=0 -nodecount=100000";
+    let text = run(go_pprof().args(flags.split(' ')).arg(file));
     let rows = text.lines().skip_while(|line| !line.contains("flat%")).skip(1).map(|line| {
         let words: Vec<_> =
             line.trim_end_matches(" (inline)").trim_end_matches(" (partial-inline)").split_whitespace().collect();
@@ -76,7 +75,7 @@ fn pprof_keeps_events_units_lines_and_threads() {
         assert!(folded_with(&again, labels).contains("[worker-1];shop.Cart.add:7_[j];sys_read_[k] "));
         if is_installed("go") {
             fs::write(&file, bytes).unwrap();
-            let top = run(Command::new("go").args(["tool", "pprof", "-top"]).arg(file.path()));
+            let top = run(go_pprof().arg("-top").arg(file.path()));
             assert!(top.contains(total), "{top}");
         }
     }
