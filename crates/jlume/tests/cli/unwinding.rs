@@ -19,7 +19,7 @@ fn without_the_flag_few_inlined_frames_are_wrong_and_most_are_named() {
     let Some(jdk) = jdk(25) else { return };
     let program = Running::ready(&mut Program::SpringBoot.command(jdk, &PRECISE, 600));
     let_run(program.pid(), 15.0);
-    let verdict = Verdict::of(program.pid(), 1500);
+    let verdict = Verdict::of(program.pid(), 3000);
     assert!(verdict.wrong_percent() <= 10.0 && verdict.named_percent() >= 60.0, "{verdict:?}");
 }
 

@@ -7,7 +7,7 @@ use super::flow::{Flow, Witness};
 use crate::hotspot::nmethod::{Nmethod, Site};
 
 /// The log-odds of being right from which a frame is named.
-const SURE: f32 = 0.55;
+const SURE: f32 = 0.25;
 /// The distance that stands in where no witness is found.
 const FAR: u32 = 500;
 
