@@ -78,8 +78,10 @@ impl Replay {
             }
             ptrace::step(tid, fault).unwrap();
         }
-        waitpid(tid, Some(WaitPidFlag::__WALL)).and_then(|_| ptrace::detach(tid, None)).unwrap();
+        waitpid(tid, Some(WaitPidFlag::__WALL)).unwrap();
+        // It must not run again: a step over `popf` leaves the trap flag set.
         program.signal(Signal::SIGSTOP);
+        ptrace::detach(tid, None).unwrap();
         Self::record(process, chain, samples)
     }
 

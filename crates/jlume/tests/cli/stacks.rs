@@ -1,5 +1,7 @@
 //! The stacks that `record` finds in real JVMs.
 
+use std::process::Command;
+
 use jlume_testkit::{Jdk, Program, Running, Stacks, cached, jdk, jdks, newest_jdk, run};
 
 use crate::jlume;
@@ -104,7 +106,12 @@ fn names_stay_right_while_code_and_classes_are_replaced() {
         let agent = format!("-javaagent:{}/agent.jar", agent.display());
         let program =
             Running::ready(jdk.workload("Churn", &[&agent, "-XX:ReservedCodeCacheSize=5m", "-Xmx32m"]).arg(classes));
-        let (stacks, _) = sample(program.pid(), 2.5, &["--threads"]);
+        // A class lasts 60 ms, and other tests must not keep jlume from a CPU for that long.
+        let mut prompt = Command::new("nice");
+        prompt.args(["-n", "-15"]).arg(jlume().get_program());
+        let recording = Recording::start(prompt, program.pid(), &["-F", "997", "--threads"]);
+        let_run(program.pid(), 2.5);
+        let (stacks, _) = recording.stop();
         assert_whole(&stacks.with("[main]"), 98.0, jdk);
         let generated = stacks.filter(|stack| stack.contains("Churn.lane") && stack.contains(";Gen"));
         let number = |stack: &str, after: &str, len| stack.split_once(after).unwrap().1[..len].parse::<u32>().unwrap();
