@@ -10,6 +10,7 @@ pub mod native_image;
 mod objects;
 mod rebuilt;
 mod snapshot;
+mod tails;
 mod target;
 mod unwinder;
 mod walk;

@@ -38,7 +38,7 @@ pub trait Memory {
 }
 
 /// The bytes of a thread's stack from `base` upwards, as they were at one moment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct StackCopy<'a> {
     /// The address of the first byte, usually the stack pointer.
     pub base: u64,

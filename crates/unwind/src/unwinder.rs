@@ -9,6 +9,7 @@ use crate::hotspot::{self, Freshness, HotSpot, Rest, Stepped};
 use crate::native::{Modules, Role, Space};
 use crate::native_image::Image;
 use crate::snapshot::Snapshot;
+use crate::tails::Tails;
 use crate::walk::{End, Found, NATIVE_FRAMES, Walk};
 use crate::{Region, Target};
 
@@ -156,7 +157,7 @@ impl Unwinder {
 
     fn walk_each(&mut self, snapshots: &[Snapshot<'_>], target: &dyn Target, symbols: &mut Symbols) -> Walks {
         let mut walks = Walks::default();
-        let mut may_look_for_jvm = true;
+        let (mut tails, mut may_look_for_jvm) = (Tails::default(), true);
         for &Snapshot { registers, interrupted, stack, rest } in snapshots {
             let start = walks.frames.len();
             let found =
@@ -171,7 +172,8 @@ impl Unwinder {
                 interrupted,
                 found,
             };
-            let end = self.walk_one(&mut walk, rest, &mut may_look_for_jvm);
+            tails.begin(stack);
+            let end = self.walk_one(&mut walk, rest, &mut tails, &mut may_look_for_jvm);
             let mut found = walk.found;
             found.monitors.iter_mut().flatten().for_each(|held| held.depth -= start);
             walks.found.push(found);
@@ -180,17 +182,36 @@ impl Unwinder {
         walks
     }
 
-    fn walk_one<'a>(&mut self, walk: &mut Walk<'a>, rest: Option<&'a Rest>, may_look_for_jvm: &mut bool) -> End {
+    fn walk_one<'a>(
+        &mut self,
+        walk: &mut Walk<'a>,
+        rest: Option<&'a Rest>,
+        tails: &mut Tails<'_>,
+        may_look_for_jvm: &mut bool,
+    ) -> End {
         match (rest, &mut self.jvm) {
             (Some(rest), Jvm::Ready(jvm)) if rest.is_unmounted => return jvm.walk_unmounted(walk, rest),
             (Some(Rest { anchor: Some(anchor), .. }), _) => self.reach_anchor(walk, *anchor),
             _ => {}
         }
-        let end = (0..MOST_FRAMES).find_map(|_| match (self.step(walk, may_look_for_jvm), &mut self.jvm) {
-            (Err(End::HeapFrames), Jvm::Ready(jvm)) => jvm.cross_heap_frames(walk, rest).err(),
-            (stepped, _) => stepped.err(),
-        });
-        end.unwrap_or(End::BadFrame)
+        // What lies beyond the stack is not the same just because the stack is.
+        let mut is_plain = rest.is_none();
+        for _ in 0..MOST_FRAMES {
+            let is_complete = is_plain && tails.complete(walk);
+            let stepped = if is_complete { Err(End::Root) } else { self.step(walk, may_look_for_jvm) };
+            is_plain &= walk.found.continuation.is_none() && stepped != Err(End::HeapFrames);
+            let stepped = match (stepped, &mut self.jvm) {
+                (Err(End::HeapFrames), Jvm::Ready(jvm)) => jvm.cross_heap_frames(walk, rest),
+                _ => stepped,
+            };
+            if is_plain && stepped == Err(End::Root) {
+                tails.keep(walk, is_complete);
+            }
+            if let Err(end) = stepped {
+                return end;
+            }
+        }
+        End::BadFrame
     }
 
     /// Walks the native frames of a thread that has left Java code, and goes on where the JVM says that it did.

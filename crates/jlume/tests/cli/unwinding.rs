@@ -3,7 +3,7 @@
 use jlume_capture::Live;
 use jlume_linux::Process;
 use jlume_model::Symbols;
-use jlume_testkit::{Program, Running, jdk, jdks, noise};
+use jlume_testkit::{Program, Running, jdk, jdks, newest_jdk, noise};
 use jlume_unwind::{
     Arch, Bytes, End, Memory, Modules, ReadError, Region, Register, Snapshot, StackCopy, Target, Unwinder,
 };
@@ -21,6 +21,30 @@ fn without_the_flag_few_inlined_frames_are_wrong_and_most_are_named() {
     let_run(program.pid(), 15.0);
     let verdict = Verdict::of(program.pid(), 3000);
     assert!(verdict.wrong_percent() <= 10.0 && verdict.named_percent() >= 60.0, "{verdict:?}");
+}
+
+#[test]
+fn a_batch_gives_the_stacks_that_its_samples_give_alone() {
+    for jdk in [&jdks()[0], newest_jdk()] {
+        let program = Running::ready(&mut Program::Javac.command(jdk, &[], 600));
+        let mut samples = Vec::new();
+        copies::sample(program.pid(), |snapshots| {
+            samples.extend(snapshots.iter().map(|snapshot| (snapshot.registers, snapshot.stack.bytes.to_vec())));
+            samples.len() < 3000
+        });
+        program.suspend();
+        let live = Live::new(Process::open(program.pid()).unwrap());
+        let (mut unwinder, mut symbols) = (copies::unwinder(&live), Symbols::default());
+        let snapshots: Vec<_> = samples
+            .iter()
+            .map(|(registers, bytes)| Snapshot::interrupted(*registers, StackCopy { base: registers.sp(), bytes }))
+            .collect();
+        let together = unwinder.walk(&snapshots, &live, &mut symbols);
+        assert!(together.iter().filter(|(frames, end)| frames.len() > 30 && *end == End::Root).count() > 100);
+        for (snapshot, walk) in snapshots.iter().zip(together.iter()) {
+            assert_eq!(unwinder.walk(&[*snapshot], &live, &mut symbols).iter().next(), Some(walk));
+        }
+    }
 }
 
 /// Overwrites about one word in `rarity`, always the same ones for one seed.

@@ -91,6 +91,12 @@ impl Registers {
         self.get(Register::FP)
     }
 
+    /// The instruction, stack and frame pointers, if nothing else is known, as after a step from Java code.
+    #[inline]
+    pub(crate) fn of_call(&self) -> Option<(u64, u64, Option<u64>)> {
+        (self.known & !Register::set_with(&[]) == 0).then(|| (self.pc(), self.sp(), self.fp()))
+    }
+
     #[inline]
     pub(crate) fn set_pc(&mut self, pc: u64) {
         self.set(Register::PC, Some(pc));
