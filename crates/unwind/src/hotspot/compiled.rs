@@ -4,7 +4,6 @@ use super::HotSpot;
 use super::code_cache::Blob;
 use super::nmethod::{Frames, Nmethod};
 use crate::arch::{Point, Registers, Verdict, explore};
-use crate::native::follows_call;
 use crate::walk::{End, Walk};
 
 /// Enough instructions to reach a call or a return from nearly anywhere.
@@ -44,7 +43,12 @@ impl HotSpot {
                 return walk.return_to(self.caller_of_compiled(blob, nmethod, walk)?);
             }
             // Calls that cannot reach a safepoint have no record, and neither has any call of a native wrapper.
-            if !nmethod.records.is_empty() && !follows_call(pc, walk.target) {
+            let follows_call = || {
+                let code = blob.code(walk.target);
+                let before = code.bytes.get(..pc.wrapping_sub(code.base) as usize).and_then(<[u8]>::last_chunk);
+                before.is_some_and(|before| walk.arch.ends_in_call(before))
+            };
+            if !nmethod.records.is_empty() && !follows_call() {
                 return Err(End::CodeReplaced);
             }
         }
