@@ -20,6 +20,13 @@ pub fn play(program: &mut Running, scene: &str) {
     program.expect("started");
 }
 
+/// For code that is freed within milliseconds, when other tests must not keep jlume from a CPU.
+fn prompt_jlume() -> Command {
+    let mut nice = Command::new("nice");
+    nice.args(["-n", "-15"]).arg(jlume().get_program());
+    nice
+}
+
 fn assert_whole(stacks: &Stacks, percent: f64, jdk: &Jdk) {
     let whole = 100.0 - stacks.percent("[incomplete");
     assert!(whole >= percent, "JDK {}: {whole:.2}% are whole{}", jdk.version, stacks.with("[incomplete"));
@@ -79,7 +86,7 @@ fn every_collector_gives_whole_stacks_and_full_thread_names() {
                 continue;
             }
             let mut program = scenes(jdk, &flags, &[]);
-            let recording = Recording::start(jlume(), program.pid(), &["-F", "997", "--threads"]);
+            let recording = Recording::start(prompt_jlume(), program.pid(), &["-F", "997", "--threads"]);
             play(&mut program, &format!("allocate {name}"));
             let_run(program.pid(), 0.5);
             let (stacks, _) = recording.stop();
@@ -106,10 +113,7 @@ fn names_stay_right_while_code_and_classes_are_replaced() {
         let agent = format!("-javaagent:{}/agent.jar", agent.display());
         let program =
             Running::ready(jdk.workload("Churn", &[&agent, "-XX:ReservedCodeCacheSize=5m", "-Xmx32m"]).arg(classes));
-        // A class lasts 60 ms, and other tests must not keep jlume from a CPU for that long.
-        let mut prompt = Command::new("nice");
-        prompt.args(["-n", "-15"]).arg(jlume().get_program());
-        let recording = Recording::start(prompt, program.pid(), &["-F", "997", "--threads"]);
+        let recording = Recording::start(prompt_jlume(), program.pid(), &["-F", "997", "--threads"]);
         let_run(program.pid(), 2.5);
         let (stacks, _) = recording.stop();
         assert_whole(&stacks.with("[main]"), 98.0, jdk);
