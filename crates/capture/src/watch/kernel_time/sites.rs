@@ -44,6 +44,8 @@ impl Site {
 #[derive(Clone, Copy, Default)]
 struct Time {
     seen: f64,
+    /// The sum of the squares of the looks' times. A look after missed ones stands for more time, and is no surer.
+    squares: f64,
     sampled: f64,
 }
 
@@ -63,8 +65,9 @@ impl Sites {
     pub fn seen(&mut self, site: Site, periods: f64) {
         for time in self.times(site) {
             time.seen += periods;
+            time.squares += periods * periods;
             if time.seen > MEMORY {
-                *time = Time { seen: time.seen / 2.0, sampled: time.sampled / 2.0 };
+                *time = Time { seen: time.seen / 2.0, squares: time.squares / 2.0, sampled: time.sampled / 2.0 };
             }
         }
     }
@@ -78,11 +81,30 @@ impl Sites {
 
     /// The kernel's share of the time at a site. A method whose excess chance can explain has none.
     pub fn kernel_share(&self, site: Site) -> f64 {
-        let Time { seen, sampled } = self.methods.get(&site.method).copied().unwrap_or_default();
-        if seen - sampled <= 2.0 * (2.0 * sampled).sqrt() + sampled / 10.0 {
+        let Time { seen, squares, sampled } = self.methods.get(&site.method).copied().unwrap_or_default();
+        let variance = sampled * (1.0 + (squares / seen).max(1.0));
+        if seen - sampled <= 2.0 * variance.sqrt() + sampled / 10.0 {
             return 0.0;
         }
         let call = self.calls.get(&site).copied().unwrap_or_default();
         (1.0 - (call.sampled + METHOD_WEIGHT * sampled / seen) / (call.seen + METHOD_WEIGHT)).max(0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_late_look_is_no_evidence_of_kernel_time_and_many_timely_ones_are() {
+        for (looks, periods, has_share) in [(1, 130.0, false), (130, 1.0, true)] {
+            let (mut sites, site) = (Sites::default(), Site::default());
+            for _ in 0..400 {
+                sites.sampled(site);
+                sites.seen(site, 1.0);
+            }
+            (0..looks).for_each(|_| sites.seen(site, periods));
+            assert_eq!(sites.kernel_share(site) > 0.0, has_share);
+        }
     }
 }
