@@ -60,9 +60,10 @@ fn a_stack_of_three_thousand_frames_is_whole() {
         let program = scenes(jdk, &["-Xint"], &["deep 3000"]);
         let (stacks, messages) = sample(program.pid(), 0.3, &[&PTRACE[..], &["--threads"]].concat());
         let whole = format!(";{};Scenes.spin", ["Scenes.deep"; 3001].join(";"));
-        let stacks = stacks.with("Scenes.deep");
-        let depths = stacks.with("[deep];java.lang.Thread.run;").with(&whole);
-        assert!(depths.total() * 10 > stacks.total() * 9, "JDK {}: {messages}{stacks}", jdk.version);
+        let rooted = stacks.with("[deep];java.lang.Thread.run;");
+        assert_eq!(rooted.with("Scenes.deep").total(), stacks.with("Scenes.deep").total(), "{messages}{stacks}");
+        assert_eq!(rooted.with(&whole).total(), rooted.with("Scenes.spin").total(), "{messages}{stacks}");
+        assert!(rooted.with(&whole).total() > 50, "JDK {}: {messages}{stacks}", jdk.version);
     }
 }
 
