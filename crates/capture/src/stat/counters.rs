@@ -238,6 +238,12 @@ impl Counters {
             notes.push(
                 "Records of context switches were lost: the switches are counted, their migrations not.".to_owned(),
             );
+        } else if self.switches.is_some() {
+            notes.push(
+                "Without privilege cpu-migrations is a lower bound: a move before a thread's first turn, or away and \
+                 back while it waits, leaves no record."
+                    .to_owned(),
+            );
         }
         notes
     }

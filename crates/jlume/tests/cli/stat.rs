@@ -51,9 +51,7 @@ fn count_together(mut java: Running, folder: &Path, counters: &[(&[&Path], Optio
 
 fn assert_agree(ours: &HashMap<String, f64>, perf: &HashMap<String, f64>, events: &[&str]) {
     for event in events {
-        // Migrations are few, and some fall between the two tools' starts.
-        let slack = if *event == "cpu-migrations" { 10.0 } else { 0.0 };
-        assert!((ours[*event] - perf[*event]).abs() <= 0.05 * perf[*event] + slack, "{event}: {ours:?} and {perf:?}");
+        assert!((ours[*event] - perf[*event]).abs() <= 0.05 * perf[*event], "{event}: {ours:?} and {perf:?}");
     }
 }
 
@@ -75,7 +73,10 @@ fn counts_agree_with_perf_whatever_the_privilege() {
     assert!(perf["context-switches"] > 2000.0 && perf["page-faults"] > 15_000.0, "{perf:?}");
     let all = ["task-clock", "context-switches", "cpu-migrations", "page-faults"];
     assert_agree(root, perf, &all);
-    assert_agree(user, perf, &all);
+    assert_agree(user, perf, &["task-clock", "context-switches", "page-faults"]);
+    // The records of switches do not show every move, as jlume says.
+    let moves = perf["cpu-migrations"];
+    assert!((moves / 2.0 - 10.0..=moves).contains(&user["cpu-migrations"]), "{user:?} and {perf:?}");
     assert_agree(denied, perf, &["page-faults"]);
     // /proc leaves out the time that a hypervisor takes, and perf's clock does not.
     assert!((0.5..1.1).contains(&(denied["task-clock"] / perf["task-clock"])), "{denied:?} and {perf:?}");
