@@ -147,7 +147,7 @@ fn every_process_of_a_pid_namespace_is_grouped_with_its_java_frames() {
         namespace.args(["sh", "-c", script, "sh"]).arg(jlume().get_program());
         let stacks = Stacks::parse(&run(namespace.arg(java.get_program()).args(java.get_args())));
         assert!(
-            stacks.with("[Pause ").with("];Pause.main;Pause.descend").total() > 20 && stacks.with("[sh ").total() > 20,
+            stacks.with("[Pause 4];Pause.main;Pause.descend").total() > 20 && stacks.with("[sh ").total() > 20,
             "{stacks}"
         );
     }

@@ -40,7 +40,7 @@ fn record(folder: &Path, runs: [(&str, &str, f64); 3]) {
     let heap = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"];
     let compiler = ["-Xbatch", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
     let java = newest_jdk().workload("Orders", &[&heap[..], &compiler].concat());
-    let cpu = jlume_linux::host::cpus().unwrap()[0].to_string();
+    let cpu = crate::split::allowed_cpus()[0].to_string();
     let warm = Barrier::new(runs.len());
     let record = |(file, slower, seconds): (&str, &str, f64)| {
         let mut pinned = Command::new("taskset");

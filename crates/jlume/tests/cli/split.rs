@@ -87,7 +87,7 @@ fn unprivileged(command: &Command, cpus: &[u32]) -> Command {
     wrapped
 }
 
-fn allowed_cpus() -> Vec<u32> {
+pub fn allowed_cpus() -> Vec<u32> {
     let ranges = Process::open(std::process::id()).unwrap().status().unwrap().cpus_allowed_list.unwrap();
     ranges.into_iter().flat_map(|(first, last)| first..=last).collect()
 }

@@ -5,7 +5,7 @@ use jlume_linux::Process;
 use jlume_model::Symbols;
 use jlume_testkit::{Program, Running, jdk, jdks, newest_jdk, noise};
 use jlume_unwind::{
-    Arch, Bytes, End, Memory, Modules, ReadError, Region, Register, Snapshot, StackCopy, Target, Unwinder,
+    Arch, Bytes, End, Memory, Modules, ReadError, Region, Register, Registers, Snapshot, StackCopy, Target, Unwinder,
 };
 use nix::sys::signal::Signal;
 
@@ -23,15 +23,21 @@ fn without_the_flag_few_inlined_frames_are_wrong_and_most_are_named() {
     assert!(verdict.wrong_percent() <= 10.0 && verdict.named_percent() >= 60.0, "{verdict:?}");
 }
 
+/// The registers and stack bytes of at least this many samples.
+fn kept_samples(pid: u32, count: usize) -> Vec<(Registers, Vec<u8>)> {
+    let mut samples = Vec::new();
+    copies::sample(pid, |snapshots| {
+        samples.extend(snapshots.iter().map(|snapshot| (snapshot.registers, snapshot.stack.bytes.to_vec())));
+        samples.len() < count
+    });
+    samples
+}
+
 #[test]
 fn a_batch_gives_the_stacks_that_its_samples_give_alone() {
     for jdk in [&jdks()[0], newest_jdk()] {
         let program = Running::ready(&mut Program::Javac.command(jdk, &[], 600));
-        let mut samples = Vec::new();
-        copies::sample(program.pid(), |snapshots| {
-            samples.extend(snapshots.iter().map(|snapshot| (snapshot.registers, snapshot.stack.bytes.to_vec())));
-            samples.len() < 3000
-        });
+        let samples = kept_samples(program.pid(), 3000);
         program.suspend();
         let live = Live::new(Process::open(program.pid()).unwrap());
         let (mut unwinder, mut symbols) = (copies::unwinder(&live), Symbols::default());
@@ -91,11 +97,7 @@ fn damaged_samples_and_metadata_end_every_walk_without_a_panic() {
     for jdk in jdks() {
         let program = Running::ready(&mut Program::Javac.command(jdk, &[], 600));
         let_run(program.pid(), 1.0);
-        let mut samples = Vec::new();
-        copies::sample(program.pid(), |snapshots| {
-            samples.extend(snapshots.iter().map(|snapshot| (snapshot.registers, snapshot.stack.bytes.to_vec())));
-            samples.len() < 60
-        });
+        let samples = kept_samples(program.pid(), 60);
         program.signal(Signal::SIGSTOP);
         let live = Live::new(Process::open(program.pid()).unwrap());
         let (modules, mut ends) = (Modules::default(), Vec::new());
